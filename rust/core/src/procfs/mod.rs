@@ -1,0 +1,13 @@
+//! The processes of containers, from a `/proc` whose root is a parameter.
+
+mod cgroup;
+mod root;
+mod scanner;
+mod signal;
+mod stat;
+
+pub use cgroup::{Membership, parse_cgroup};
+pub use root::Root;
+pub use scanner::{Member, Scanner};
+pub use signal::{Target, pidfd_works};
+pub use stat::{Stat, parse_stat};

@@ -1,0 +1,87 @@
+//! Reads files under the root. A process that has vanished or cannot be read gives None.
+
+use std::io;
+use std::mem::MaybeUninit;
+use std::os::fd::OwnedFd;
+use std::path::Path;
+
+use rustix::buffer::spare_capacity;
+use rustix::fs::{Mode, OFlags, PROC_SUPER_MAGIC, RawDir, SeekFrom};
+
+use super::{Membership, Stat, parse_cgroup, parse_stat};
+
+const MAX_FILE_BYTES: usize = 4 << 20;
+
+pub struct Root {
+    directory: OwnedFd,
+    /// False for a copy, whose inode numbers say nothing about processes.
+    pub(super) is_procfs: bool,
+    buffer: Vec<u8>,
+    /// How many files have been opened.
+    pub reads: u64,
+}
+
+impl Root {
+    pub fn open(path: &Path) -> io::Result<Self> {
+        let directory = rustix::fs::open(path, OFlags::RDONLY | OFlags::DIRECTORY | OFlags::CLOEXEC, Mode::empty())?;
+        let is_procfs = rustix::fs::fstatfs(&directory)?.f_type == PROC_SUPER_MAGIC;
+        Ok(Self { directory, is_procfs, buffer: Vec::new(), reads: 0 })
+    }
+
+    /// False for another PID namespace's `/proc`, whose numbers mean other processes here.
+    pub fn shares_our_pids(&self) -> bool {
+        let own = rustix::fs::readlinkat(&self.directory, "self", Vec::new());
+        !self.is_procfs || own.is_ok_and(|pid| pid.as_bytes() == std::process::id().to_string().as_bytes())
+    }
+
+    /// Each PID, with the inode number of its directory.
+    pub(super) fn list(&self) -> io::Result<Vec<(u32, u64)>> {
+        rustix::fs::seek(&self.directory, SeekFrom::Start(0))?;
+        let mut buffer = vec![MaybeUninit::uninit(); 64 << 10];
+        let (mut entries, mut pids) = (RawDir::new(&self.directory, &mut buffer), Vec::new());
+        while let Some(entry) = entries.next().transpose()? {
+            let pid = entry.file_name().to_str().ok().and_then(|name| name.parse().ok());
+            pids.extend(pid.map(|pid| (pid, entry.ino())));
+        }
+        Ok(pids)
+    }
+
+    pub(super) fn read(&mut self, process: impl std::fmt::Display, name: &str) -> Option<&[u8]> {
+        self.reads += 1;
+        let flags = OFlags::RDONLY | OFlags::CLOEXEC | OFlags::NONBLOCK;
+        let file = rustix::fs::openat(&self.directory, format!("{process}/{name}"), flags, Mode::empty()).ok()?;
+        self.buffer.clear();
+        while self.buffer.len() < MAX_FILE_BYTES {
+            self.buffer.reserve(8 << 10);
+            let count = rustix::io::read(&file, spare_capacity(&mut self.buffer)).ok()?;
+            // The kernel writes these two in one piece, which saves asking for the end of the file.
+            let whole = matches!(name, "cgroup" | "stat") && self.buffer.len() < self.buffer.capacity();
+            if count == 0 || whole {
+                return Some(&self.buffer);
+            }
+        }
+        None
+    }
+
+    pub(super) fn membership(&mut self, pid: u32) -> Option<Membership> {
+        parse_cgroup(self.read(pid, "cgroup")?)
+    }
+
+    pub(super) fn stat(&mut self, pid: u32) -> Option<Stat> {
+        parse_stat(self.read(pid, "stat")?)
+    }
+
+    /// Whether a container's first process is the pod's pause process, whatever a status calls it.
+    ///
+    /// The kubelet mounts a termination log from `UID/containers/` into every container but the sandbox.
+    pub fn is_sandbox(&mut self, pid: u32, pod_uid: &str) -> bool {
+        let mut mounts =
+            |process: &str| self.read(process, "mountinfo").map(|file| String::from_utf8_lossy(file).into_owned());
+        match mounts(&pid.to_string()) {
+            Some(theirs) if mounts("self").is_some_and(|ours| ours != theirs) => {
+                !theirs.contains(&format!("{pod_uid}/containers/"))
+            }
+            _ => self.stat(pid).is_none_or(|stat| stat.name == "pause"),
+        }
+    }
+}

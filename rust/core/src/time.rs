@@ -1,0 +1,137 @@
+//! Instants and Go-style durations, at millisecond resolution.
+
+use std::fmt;
+use std::ops::{Add, Sub};
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+/// Milliseconds since the Unix epoch. Arithmetic saturates, as pods choose the operands.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Time(i64);
+
+impl Time {
+    /// Late in the year 9999: the last day that every consumer can represent.
+    const MAX_MILLIS: i64 = 253_402_128_000_000;
+
+    pub fn from_millis(millis: i64) -> Self {
+        Self(millis.clamp(0, Self::MAX_MILLIS))
+    }
+
+    pub fn millis(self) -> i64 {
+        self.0
+    }
+
+    pub fn parse(rfc3339: &str) -> Option<Self> {
+        let stamp: jiff::Timestamp = rfc3339.parse().ok()?;
+        Some(Self::from_millis(stamp.as_millisecond()))
+    }
+
+    /// Runtimes report the epoch for something that never happened.
+    pub fn if_real(self) -> Option<Self> {
+        (self.0 > 0).then_some(self)
+    }
+}
+
+fn whole_millis(span: Duration) -> i64 {
+    i64::try_from(span.as_millis()).unwrap_or(i64::MAX)
+}
+
+impl Add<Duration> for Time {
+    type Output = Self;
+
+    fn add(self, span: Duration) -> Self {
+        Self::from_millis(self.0.saturating_add(whole_millis(span)))
+    }
+}
+
+impl Sub<Duration> for Time {
+    type Output = Self;
+
+    fn sub(self, span: Duration) -> Self {
+        Self::from_millis(self.0.saturating_sub(whole_millis(span)))
+    }
+}
+
+impl fmt::Display for Time {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        jiff::Timestamp::from_millisecond(self.0).map_err(|_| fmt::Error)?.fmt(out)
+    }
+}
+
+/// The earlier of two optional deadlines.
+pub fn earliest(a: Option<Time>, b: Option<Time>) -> Option<Time> {
+    a.into_iter().chain(b).min()
+}
+
+/// Parses a non-negative duration in Go's syntax, such as `90s` or `1h30m`.
+///
+/// Friendlier parsers accept `1d` or `5 min`, which no other Kubernetes tool would.
+pub fn parse_duration(text: &str) -> Option<Duration> {
+    let mut rest = text.trim();
+    rest = rest.strip_prefix('+').unwrap_or(rest);
+    if rest == "0" {
+        return Some(Duration::ZERO);
+    }
+    let numeric = |c: char| c.is_ascii_digit() || c == '.';
+    let mut total = Duration::ZERO;
+    loop {
+        let (number, tail) = rest.split_at(rest.find(|c| !numeric(c))?);
+        let (unit, tail) = tail.split_at(tail.find(numeric).unwrap_or(tail.len()));
+        let seconds = match unit {
+            "ns" => 1e-9,
+            "us" | "µs" | "μs" => 1e-6,
+            "ms" => 1e-3,
+            "s" => 1.0,
+            "m" => 60.0,
+            "h" => 3600.0,
+            _ => return None,
+        };
+        let part = Duration::try_from_secs_f64(number.parse::<f64>().ok()? * seconds).ok()?;
+        total = total.checked_add(part)?;
+        if tail.is_empty() {
+            // Go's own limit: the nanoseconds fit an int64.
+            return i64::try_from(total.as_nanos()).is_ok().then_some(total);
+        }
+        rest = tail;
+    }
+}
+
+/// Writes a duration as people do: `5m`, `1h30m`, `250ms`.
+pub fn format_duration(span: Duration) -> String {
+    let seconds = span.as_secs();
+    let parts =
+        [(seconds / 3600, "h"), (seconds / 60 % 60, "m"), (seconds % 60, "s"), (u64::from(span.subsec_millis()), "ms")];
+    let shown = parts.iter().filter(|(count, _)| *count > 0);
+    let text = shown.fold(String::new(), |text, (count, unit)| text + &count.to_string() + unit);
+    if text.is_empty() { "0s".into() } else { text }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn durations_follow_go() {
+        for (text, millis) in
+            [("0", 0), ("90s", 90_000), ("1h30m", 5_400_000), ("1.5s", 1500), (".5m", 30_000), ("7ms", 7)]
+        {
+            assert_eq!(parse_duration(text), Some(Duration::from_millis(millis)), "{text}");
+        }
+        for text in ["", "5", "1d", "-1s", "s", "1.2.3s", "5 m", "1e3s", "3000000h", "1m30"] {
+            assert_eq!(parse_duration(text), None, "{text}");
+        }
+    }
+
+    #[test]
+    fn durations_read_back_as_written() {
+        for text in ["0s", "5m", "1h30m", "2s500ms"] {
+            assert_eq!(format_duration(parse_duration(text).unwrap()), text);
+        }
+    }
+
+    #[test]
+    fn far_deadlines_stay_printable() {
+        assert!((Time::from_millis(1) + Duration::MAX).to_string().starts_with("9999-"));
+    }
+}

@@ -1,0 +1,366 @@
+//! A zero-copy JSON reader. What it skips it still validates, and it tells a cut from an error.
+
+use std::borrow::Cow;
+
+use super::Fault;
+use super::source::{Bytes, Result, Source, lossy};
+use crate::time::Time;
+
+/// One bit of a `u128` stands for each open bracket of a skipped value.
+pub const MAX_DEPTH: u32 = 128;
+
+#[derive(Clone, Copy)]
+pub struct Json<'a> {
+    input: &'a [u8],
+    at: usize,
+}
+
+const fn splat(byte: u8) -> u64 {
+    u64::from_ne_bytes([byte; 8])
+}
+
+/// Flags the bytes of `word` that end a run of plain string content. The lowest flag is exact.
+#[inline]
+fn special_bytes(word: u64) -> u64 {
+    // Flipping bit 1 moves the quote to 0x20, next to the control characters.
+    let quote_or_control = (word ^ splat(2)).wrapping_sub(splat(0x21));
+    let backslash = (word ^ splat(b'\\')).wrapping_sub(splat(1));
+    (quote_or_control | backslash) & !word & splat(0x80)
+}
+
+impl<'a> Json<'a> {
+    pub fn new(input: &'a [u8]) -> Self {
+        Self { input, at: 0 }
+    }
+
+    pub fn position(&self) -> usize {
+        self.at
+    }
+
+    pub fn line(&self) -> usize {
+        self.input[..self.at].split(|&byte| byte == b'\n').count()
+    }
+
+    #[inline]
+    fn word(&self) -> Option<u64> {
+        self.input.get(self.at..)?.first_chunk().copied().map(u64::from_le_bytes)
+    }
+
+    /// The next byte that is not white space.
+    #[inline]
+    pub fn peek(&mut self) -> Result<u8> {
+        match self.input.get(self.at) {
+            Some(&byte) if byte > b' ' => Ok(byte),
+            _ => self.peek_past_space(),
+        }
+    }
+
+    fn peek_past_space(&mut self) -> Result<u8> {
+        loop {
+            match *self.input.get(self.at).ok_or(Fault::CutOff)? {
+                b' ' | b'\n' | b'\r' | b'\t' => self.at += 1,
+                byte => return Ok(byte),
+            }
+            // Indentation is most of what kubectl prints.
+            self.at += self.word().map_or(0, |word| (word ^ splat(b' ')).trailing_zeros() as usize / 8);
+        }
+    }
+
+    /// Consumes `byte` if it is next.
+    #[inline]
+    pub fn eat(&mut self, byte: u8) -> Result<bool> {
+        let found = self.peek()? == byte;
+        self.at += usize::from(found);
+        Ok(found)
+    }
+
+    #[inline]
+    pub fn require(&mut self, byte: u8, fault: Fault) -> Result {
+        if self.eat(byte)? { Ok(()) } else { Err(fault.into()) }
+    }
+
+    /// After an element: true at a comma, false at the closing bracket.
+    #[inline]
+    pub fn more(&mut self, close: u8) -> Result<bool> {
+        if self.eat(b',')? {
+            return Ok(true);
+        }
+        self.require(close, Fault::Syntax("a comma or a closing bracket")).map(|()| false)
+    }
+
+    /// Moves from after an opening quote to after the closing one. True if there were escapes.
+    #[inline]
+    fn pass_string(&mut self) -> Result<bool> {
+        while let Some(word) = self.word() {
+            let flags = special_bytes(word);
+            if flags != 0 {
+                self.at += flags.trailing_zeros() as usize / 8;
+                if self.input[self.at] != b'"' {
+                    break;
+                }
+                self.at += 1;
+                return Ok(false);
+            }
+            self.at += 8;
+        }
+        self.pass_awkward_string()
+    }
+
+    fn pass_awkward_string(&mut self) -> Result<bool> {
+        let mut escaped = false;
+        loop {
+            while self.word().is_some_and(|word| special_bytes(word) == 0) {
+                self.at += 8;
+            }
+            loop {
+                match self.next_byte()? {
+                    b'"' => return Ok(escaped),
+                    b'\\' => break,
+                    ..b' ' => return Err(Fault::Syntax("a closing quote").into()),
+                    _ => {}
+                }
+            }
+            escaped = true;
+            let digits = match self.next_byte()? {
+                b'"' | b'\\' | b'/' | b'b' | b'f' | b'n' | b'r' | b't' => 0,
+                b'u' => 4,
+                _ => return Err(Fault::Syntax("an escape sequence").into()),
+            };
+            for _ in 0..digits {
+                if !self.next_byte()?.is_ascii_hexdigit() {
+                    return Err(Fault::Syntax("four hex digits").into());
+                }
+            }
+        }
+    }
+
+    #[inline]
+    fn next_byte(&mut self) -> Result<u8> {
+        let byte = *self.input.get(self.at).ok_or(Fault::CutOff)?;
+        self.at += 1;
+        Ok(byte)
+    }
+
+    /// The content of the string whose opening quote was just consumed.
+    #[inline]
+    fn string(&mut self) -> Result<Bytes<'a>> {
+        let start = self.at;
+        let escaped = self.pass_string()?;
+        let raw = &self.input[start..self.at - 1];
+        Ok(if escaped { Cow::Owned(unescape(raw)) } else { Cow::Borrowed(raw) })
+    }
+
+    /// An object's key and its colon.
+    #[inline]
+    pub fn key(&mut self) -> Result<Bytes<'a>> {
+        self.require(b'"', Fault::Syntax("a key in double quotes"))?;
+        let key = self.string()?;
+        self.require(b':', Fault::Syntax("a colon"))?;
+        Ok(key)
+    }
+
+    #[inline]
+    fn pass_key(&mut self) -> Result {
+        self.require(b'"', Fault::Syntax("a key in double quotes"))?;
+        self.pass_string()?;
+        self.require(b':', Fault::Syntax("a colon"))
+    }
+
+    /// A number, `true`, `false` or `null`, as written.
+    fn literal(&mut self) -> Result<&'a [u8]> {
+        let first = self.peek()?;
+        let start = self.at;
+        let word: &[u8] = match first {
+            b't' => b"true",
+            b'f' => b"false",
+            b'n' => b"null",
+            b'-' | b'0'..=b'9' => return self.pass_number().map(|()| &self.input[start..self.at]),
+            _ => return Err(Fault::Syntax("a value").into()),
+        };
+        for &expected in word {
+            if self.next_byte()? != expected {
+                return Err(Fault::Syntax("a value").into());
+            }
+        }
+        Ok(word)
+    }
+
+    /// A number always sits inside something, so the end of the input means a cut.
+    fn pass_number(&mut self) -> Result {
+        self.pass_one_of(b"-")?;
+        if !self.pass_one_of(b"0")? {
+            self.pass_digits()?;
+        }
+        if self.pass_one_of(b".")? {
+            self.pass_digits()?;
+        }
+        if self.pass_one_of(b"eE")? {
+            self.pass_one_of(b"+-")?;
+            self.pass_digits()?;
+        }
+        Ok(())
+    }
+
+    #[inline]
+    fn pass_one_of(&mut self, bytes: &[u8]) -> Result<bool> {
+        let next = *self.input.get(self.at).ok_or(Fault::CutOff)?;
+        let found = bytes.contains(&next);
+        self.at += usize::from(found);
+        Ok(found)
+    }
+
+    fn pass_digits(&mut self) -> Result {
+        match self.input[self.at..].iter().position(|byte| !byte.is_ascii_digit()) {
+            None => Err(Fault::CutOff.into()),
+            Some(0) => Err(Fault::Syntax("a digit").into()),
+            Some(count) => {
+                self.at += count;
+                Ok(())
+            }
+        }
+    }
+
+    /// Calls `visit` on the value of each key. A null counts as an absent key.
+    #[inline]
+    pub fn members(&mut self, mut visit: impl FnMut(&mut Self, Bytes<'a>) -> Result) -> Result {
+        self.require(b'{', Fault::Expected("an object"))?;
+        let mut more = !self.eat(b'}')?;
+        while more {
+            let key = self.key()?;
+            if self.peek()? == b'n' {
+                self.literal()?;
+            } else {
+                visit(self, key)?;
+            }
+            more = self.more(b'}')?;
+        }
+        Ok(())
+    }
+}
+
+/// Decodes a string whose escapes are known to be well formed. A lone surrogate becomes U+FFFD.
+#[cold]
+fn unescape(mut raw: &[u8]) -> Vec<u8> {
+    let mut plain = Vec::with_capacity(raw.len());
+    while let Some(at) = raw.iter().position(|&byte| byte == b'\\') {
+        plain.extend_from_slice(&raw[..at]);
+        raw = &raw[at..];
+        let mut units = Vec::new();
+        while let [b'\\', b'u', tail @ ..] = raw {
+            let (hex, tail) = tail.split_at(4);
+            units.extend(u16::from_str_radix(&String::from_utf8_lossy(hex), 16));
+            raw = tail;
+        }
+        plain.extend(String::from_utf16_lossy(&units).bytes());
+        if let [b'\\', code, tail @ ..] = raw {
+            plain.push(match code {
+                b'b' => 8,
+                b'f' => 12,
+                b'n' => b'\n',
+                b'r' => b'\r',
+                b't' => b'\t',
+                other => *other,
+            });
+            raw = tail;
+        }
+    }
+    plain.extend_from_slice(raw);
+    plain
+}
+
+impl<'a> Source<'a> for Json<'a> {
+    #[inline]
+    fn message(&mut self, number: impl Fn(&[u8]) -> u64, mut visit: impl FnMut(&mut Self, u64) -> Result) -> Result {
+        self.members(|json, key| visit(json, number(&key)))
+    }
+
+    #[inline]
+    fn repeated(&mut self, mut visit: impl FnMut(&mut Self) -> Result) -> Result {
+        self.require(b'[', Fault::Expected("an array"))?;
+        let mut more = !self.eat(b']')?;
+        while more {
+            visit(self)?;
+            more = self.more(b']')?;
+        }
+        Ok(())
+    }
+
+    fn entries(&mut self, mut visit: impl FnMut(Bytes<'a>, Bytes<'a>)) -> Result {
+        self.members(|json, key| json.scalar().map(|value| visit(key, value)))
+    }
+
+    fn int32s(&mut self, into: &mut Vec<i32>) -> Result {
+        self.repeated(|json| json.int32().map(|value| into.push(value)))
+    }
+
+    #[inline]
+    fn bytes(&mut self) -> Result<Bytes<'a>> {
+        self.require(b'"', Fault::Expected("a string"))?;
+        self.string()
+    }
+
+    #[inline]
+    fn scalar(&mut self) -> Result<Bytes<'a>> {
+        match self.peek()? {
+            b'"' | b'{' | b'[' => self.bytes(),
+            _ => self.literal().map(Cow::Borrowed),
+        }
+    }
+
+    fn int(&mut self) -> Result<i64> {
+        let digits = if matches!(self.peek()?, b'-' | b'0'..=b'9') { self.literal()? } else { b"" };
+        lossy(digits.into()).parse().map_err(|_| Fault::Expected("an integer").into())
+    }
+
+    fn bool(&mut self) -> Result<bool> {
+        match self.peek()? {
+            b't' | b'f' => Ok(self.literal()? == b"true"),
+            _ => Err(Fault::Expected("true or false").into()),
+        }
+    }
+
+    fn time(&mut self) -> Result<Option<Time>> {
+        Ok(Time::parse(&self.text()?).ok_or(Fault::Expected("an RFC 3339 time"))?.if_real())
+    }
+
+    fn skip(&mut self) -> Result {
+        // Bit 0 says whether the innermost open bracket is an object's.
+        let (mut objects, mut depth) = (0_u128, 0);
+        loop {
+            match self.peek()? {
+                b'"' => {
+                    self.at += 1;
+                    self.pass_string()?;
+                }
+                open @ (b'{' | b'[') => {
+                    self.at += 1;
+                    // In ASCII each closing bracket is two after its opening one.
+                    if !self.eat(open + 2)? {
+                        if depth == MAX_DEPTH {
+                            return Err(Fault::TooDeep.into());
+                        }
+                        (objects, depth) = (objects << 1 | u128::from(open == b'{'), depth + 1);
+                        if open == b'{' {
+                            self.pass_key()?;
+                        }
+                        continue;
+                    }
+                }
+                _ => drop(self.literal()?),
+            }
+            loop {
+                if depth == 0 {
+                    return Ok(());
+                }
+                let in_object = objects & 1 == 1;
+                if self.more(if in_object { b'}' } else { b']' })? {
+                    if in_object {
+                        self.pass_key()?;
+                    }
+                    break;
+                }
+                (objects, depth) = (objects >> 1, depth - 1);
+            }
+        }
+    }
+}

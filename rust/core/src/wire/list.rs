@@ -1,0 +1,139 @@
+//! One page of a pod list, fed in chunks that may be split anywhere.
+//!
+//! Pods come out as they arrive, so a server that ignores `limit` costs no more memory.
+
+use super::json::Json;
+use super::protobuf::{DELIMITED, MAGIC, Protobuf, sealed, type_kind};
+use super::schema::{json_pod, protobuf_pod};
+use super::source::{Result, Source, fields};
+use super::{Carry, Fault, Item, steps};
+
+const NOT_A_LIST: Fault = Fault::Expected("a PodList");
+
+#[derive(Debug, Default, PartialEq, Eq)]
+pub struct PageEnd {
+    pub resource_version: String,
+    /// Empty on the last page.
+    pub continue_token: String,
+}
+
+#[derive(Clone, Copy, Default, PartialEq)]
+enum Place {
+    #[default]
+    Start,
+    /// Protobuf, before the envelope's payload.
+    Envelope,
+    /// Protobuf, with this many bytes of the `PodList` to come.
+    Payload(u64),
+    /// JSON, before a key of the list.
+    Key,
+    /// JSON, before an element of `items`.
+    Element,
+    End,
+}
+
+#[derive(Default)]
+struct Page {
+    place: Place,
+    end: PageEnd,
+}
+
+#[derive(Default)]
+pub struct ListDecoder {
+    carry: Carry,
+    page: Page,
+}
+
+impl ListDecoder {
+    /// Calls `sink` with each pod that `chunk` completes. After an error the page is lost.
+    pub fn feed(&mut self, chunk: &[u8], mut sink: impl FnMut(Item)) -> Result {
+        self.carry.feed(chunk, |bytes| steps(bytes, |bytes| self.page.step(bytes, &mut sink)))
+    }
+
+    /// Fails unless the whole page was fed: a short one must never pass for a cluster with fewer pods.
+    pub fn finish(self) -> Result<PageEnd> {
+        match self.page {
+            Page { place: Place::End, end } if end.resource_version.is_empty() => Err(NOT_A_LIST.into()),
+            Page { place: Place::End, end } => Ok(end),
+            _ => Err(Fault::CutOff.into()),
+        }
+    }
+}
+
+impl Page {
+    /// A step that runs out of bytes changes no place and emits nothing, so it can be repeated.
+    fn step(&mut self, bytes: &[u8], sink: &mut impl FnMut(Item)) -> Result<usize> {
+        match self.place {
+            Place::Start if bytes.starts_with(MAGIC) => {
+                self.place = Place::Envelope;
+                Ok(MAGIC.len())
+            }
+            Place::Start if MAGIC.starts_with(bytes) => Err(Fault::CutOff.into()),
+            Place::Envelope | Place::Payload(_) => self.protobuf_step(bytes, sink),
+            Place::Start | Place::Key | Place::Element => self.json_step(bytes, sink),
+            Place::End => Ok(bytes.len()),
+        }
+    }
+
+    fn protobuf_step(&mut self, bytes: &[u8], sink: &mut impl FnMut(Item)) -> Result<usize> {
+        let mut source = Protobuf::new(bytes);
+        let used = |source: &Protobuf| bytes.len() - source.remaining();
+        match (self.place, source.tag()?) {
+            (Place::Envelope, (1, DELIMITED)) => {
+                if *type_kind(&mut Protobuf::new(source.payload()?)).map_err(sealed)? != *b"PodList" {
+                    return Err(NOT_A_LIST.into());
+                }
+            }
+            (Place::Envelope, (2, DELIMITED)) => self.expect_payload(source.varint()?),
+            (Place::Payload(left), (number, _)) => {
+                match number {
+                    1 => self.metadata(&mut Protobuf::new(source.payload()?)).map_err(sealed)?,
+                    2 => sink(protobuf_pod(source.payload()?)),
+                    _ => source.skip()?,
+                }
+                let left = left.checked_sub(used(&source) as u64);
+                self.expect_payload(left.ok_or(Fault::Protobuf("a field overruns the list"))?);
+            }
+            _ => source.skip()?,
+        }
+        Ok(used(&source))
+    }
+
+    fn expect_payload(&mut self, length: u64) {
+        self.place = if length == 0 { Place::End } else { Place::Payload(length) };
+    }
+
+    fn json_step(&mut self, bytes: &[u8], sink: &mut impl FnMut(Item)) -> Result<usize> {
+        let mut json = Json::new(bytes);
+        let after_value = |json: &mut Json| json.more(b'}').map(|more| if more { Place::Key } else { Place::End });
+        self.place = match self.place {
+            Place::Start => json.require(b'{', NOT_A_LIST).map(|()| Place::Key)?,
+            Place::Element => {
+                let item = json_pod(&mut json)?;
+                let place = if json.more(b']')? { Place::Element } else { after_value(&mut json)? };
+                sink(item);
+                place
+            }
+            _ => match &*json.key()? {
+                b"items" if json.eat(b'[')? => {
+                    if json.eat(b']')? {
+                        after_value(&mut json)?
+                    } else {
+                        Place::Element
+                    }
+                }
+                b"kind" if !matches!(&*json.clone().bytes()?, b"PodList" | b"List") => return Err(NOT_A_LIST.into()),
+                b"metadata" => self.metadata(&mut json).and_then(|()| after_value(&mut json))?,
+                _ => json.skip().and_then(|()| after_value(&mut json))?,
+            },
+        };
+        Ok(json.position())
+    }
+
+    fn metadata<'a>(&mut self, source: &mut impl Source<'a>) -> Result {
+        fields!(source {
+            2 "resourceVersion" => self.end.resource_version = source.text()?.into_owned(),
+            3 "continue" => self.end.continue_token = source.text()?.into_owned(),
+        })
+    }
+}

@@ -1,0 +1,179 @@
+//! A zero-copy protobuf reader, and the envelope that Kubernetes puts around an object.
+
+use std::borrow::Cow;
+
+use super::source::{Bytes, Result, Source, fields};
+use super::{Error, Fault};
+use crate::time::Time;
+
+pub const MAGIC: &[u8] = b"k8s\0";
+
+const VARINT: u8 = 0;
+const FIXED64: u8 = 1;
+pub const DELIMITED: u8 = 2;
+const FIXED32: u8 = 5;
+/// Not a wire type: all the remaining bytes are one message.
+const WHOLE: u8 = 8;
+
+pub struct Protobuf<'a> {
+    rest: &'a [u8],
+    wire_type: u8,
+}
+
+impl<'a> Protobuf<'a> {
+    pub fn new(message: &'a [u8]) -> Self {
+        Self { rest: message, wire_type: WHOLE }
+    }
+
+    pub fn remaining(&self) -> usize {
+        self.rest.len()
+    }
+
+    #[inline]
+    pub fn varint(&mut self) -> Result<u64> {
+        match *self.rest {
+            [low, ref rest @ ..] if low < 0x80 => {
+                self.rest = rest;
+                Ok(low.into())
+            }
+            [low, high, ref rest @ ..] if high < 0x80 => {
+                self.rest = rest;
+                Ok(u64::from(low & 0x7f) | u64::from(high) << 7)
+            }
+            _ => self.long_varint(),
+        }
+    }
+
+    fn long_varint(&mut self) -> Result<u64> {
+        let mut value = 0;
+        for (index, &byte) in self.rest.iter().take(10).enumerate() {
+            value |= u64::from(byte & 0x7f) << (7 * index);
+            if byte < 0x80 {
+                self.rest = &self.rest[index + 1..];
+                return Ok(value);
+            }
+        }
+        Err(if self.rest.len() < 10 { Fault::CutOff } else { Fault::Protobuf("an endless number") }.into())
+    }
+
+    /// Moves on to the next field, and returns its number and wire type.
+    #[inline]
+    pub fn tag(&mut self) -> Result<(u64, u8)> {
+        let tag = self.varint()?;
+        self.wire_type = tag.to_le_bytes()[0] & 7;
+        Ok((tag >> 3, self.wire_type))
+    }
+
+    #[inline]
+    fn take(&mut self, count: u64) -> Result<&'a [u8]> {
+        let count = usize::try_from(count).unwrap_or(usize::MAX);
+        let (taken, rest) = self.rest.split_at_checked(count).ok_or(Fault::CutOff)?;
+        self.rest = rest;
+        Ok(taken)
+    }
+
+    #[inline]
+    pub fn payload(&mut self) -> Result<&'a [u8]> {
+        match self.wire_type {
+            DELIMITED => {
+                let length = self.varint()?;
+                self.take(length)
+            }
+            WHOLE => Ok(std::mem::take(&mut self.rest)),
+            _ => Err(Fault::Expected("a string or a message").into()),
+        }
+    }
+}
+
+/// For bytes known to be complete: running out inside them is damage, and more will not mend it.
+pub fn sealed(error: Error) -> Error {
+    if error.is_cut_off() { Fault::Protobuf("a field overruns its message").into() } else { error }
+}
+
+/// Opens a `runtime.Unknown`, and returns the kind and the object's own bytes.
+pub fn open_envelope(bytes: &[u8]) -> Result<(Bytes<'_>, &[u8])> {
+    let mut source = Protobuf::new(bytes.strip_prefix(MAGIC).ok_or(Fault::Protobuf("no k8s prefix"))?);
+    let (mut kind, mut raw) = (Bytes::default(), None);
+    fields!(source {
+        1 "typeMeta" => kind = type_kind(source)?,
+        2 "raw" => raw = Some(source.payload()?),
+    })?;
+    Ok((kind, raw.ok_or(Fault::CutOff)?))
+}
+
+/// The kind in a `runtime.TypeMeta`.
+pub fn type_kind<'a>(source: &mut Protobuf<'a>) -> Result<Bytes<'a>> {
+    let mut kind = Bytes::default();
+    fields!(source { 2 "kind" => kind = source.bytes()? })?;
+    Ok(kind)
+}
+
+impl<'a> Source<'a> for Protobuf<'a> {
+    #[inline]
+    fn message(&mut self, _: impl Fn(&[u8]) -> u64, mut visit: impl FnMut(&mut Self, u64) -> Result) -> Result {
+        let mut inner = Self::new(self.payload()?);
+        while !inner.rest.is_empty() {
+            let (number, _) = inner.tag()?;
+            visit(&mut inner, number)?;
+        }
+        Ok(())
+    }
+
+    #[inline]
+    fn repeated(&mut self, mut visit: impl FnMut(&mut Self) -> Result) -> Result {
+        visit(self)
+    }
+
+    #[inline]
+    fn entries(&mut self, mut visit: impl FnMut(Bytes<'a>, Bytes<'a>)) -> Result {
+        let (source, mut key, mut value) = (self, &[][..], &[][..]);
+        fields!(source { 1 "key" => key = source.payload()?, 2 "value" => value = source.payload()? })?;
+        visit(key.into(), value.into());
+        Ok(())
+    }
+
+    fn int32s(&mut self, into: &mut Vec<i32>) -> Result {
+        if self.wire_type == VARINT {
+            return self.int32().map(|value| into.push(value));
+        }
+        let mut packed = Self { rest: self.payload()?, wire_type: VARINT };
+        while !packed.rest.is_empty() {
+            into.push(packed.int32()?);
+        }
+        Ok(())
+    }
+
+    #[inline]
+    fn bytes(&mut self) -> Result<Bytes<'a>> {
+        self.payload().map(Cow::Borrowed)
+    }
+
+    #[inline]
+    fn int(&mut self) -> Result<i64> {
+        if self.wire_type != VARINT {
+            return Err(Fault::Expected("an integer").into());
+        }
+        self.varint().map(u64::cast_signed)
+    }
+
+    fn bool(&mut self) -> Result<bool> {
+        Ok(self.int()? != 0)
+    }
+
+    fn time(&mut self) -> Result<Option<Time>> {
+        let (source, mut seconds) = (self, 0);
+        fields!(source { 1 "seconds" => seconds = source.int()? })?;
+        Ok(Time::from_millis(seconds.saturating_mul(1000)).if_real())
+    }
+
+    #[inline]
+    fn skip(&mut self) -> Result {
+        match self.wire_type {
+            DELIMITED => self.payload().map(drop),
+            VARINT => self.varint().map(drop),
+            FIXED64 => self.take(8).map(drop),
+            FIXED32 => self.take(4).map(drop),
+            _ => Err(Fault::Protobuf("an unknown wire type").into()),
+        }
+    }
+}

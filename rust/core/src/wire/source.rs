@@ -1,0 +1,71 @@
+//! What the schema needs from a wire format.
+
+use std::borrow::Cow;
+
+use super::Error;
+use crate::pod::Text;
+use crate::time::Time;
+
+pub type Result<T = ()> = std::result::Result<T, Error>;
+
+/// The content of a string, not yet checked to be UTF-8.
+pub type Bytes<'a> = Cow<'a, [u8]>;
+
+/// A cursor on one value. Each method consumes that value.
+pub trait Source<'a>: Sized {
+    /// Calls `visit` with each field's protobuf number, which `number` gives for a JSON key.
+    fn message(&mut self, number: impl Fn(&[u8]) -> u64, visit: impl FnMut(&mut Self, u64) -> Result) -> Result;
+
+    /// Calls `visit` on each element. Protobuf repeats the field instead, so there it is one.
+    fn repeated(&mut self, visit: impl FnMut(&mut Self) -> Result) -> Result;
+
+    /// Calls `visit` with each key and value of a map of strings.
+    fn entries(&mut self, visit: impl FnMut(Bytes<'a>, Bytes<'a>)) -> Result;
+
+    fn int32s(&mut self, into: &mut Vec<i32>) -> Result;
+    fn bytes(&mut self) -> Result<Bytes<'a>>;
+    fn int(&mut self) -> Result<i64>;
+    fn bool(&mut self) -> Result<bool>;
+    fn time(&mut self) -> Result<Option<Time>>;
+    fn skip(&mut self) -> Result;
+
+    /// A string, or a number or boolean that hand-written YAML left unquoted.
+    fn scalar(&mut self) -> Result<Bytes<'a>> {
+        self.bytes()
+    }
+
+    fn text(&mut self) -> Result<Text<'a>> {
+        self.bytes().map(lossy)
+    }
+
+    fn int32(&mut self) -> Result<i32> {
+        self.int()?.try_into().map_err(|_| super::Fault::Expected("a 32-bit integer").into())
+    }
+}
+
+/// A termination message can hold any bytes.
+pub fn lossy(bytes: Bytes<'_>) -> Text<'_> {
+    match bytes {
+        // The strict check is much the faster.
+        Cow::Borrowed(bytes) => std::str::from_utf8(bytes).map_or_else(|_| String::from_utf8_lossy(bytes), Cow::from),
+        Cow::Owned(bytes) => String::from_utf8_lossy(&bytes).into_owned().into(),
+    }
+}
+
+/// Reads a message: `NUMBER "jsonName" => expression` for each wanted field. The rest is skipped.
+macro_rules! fields {
+    ($source:ident { $($number:literal $name:literal => $read:expr),+ $(,)? }) => {
+        $source.message(
+            |key| $(if key == $name.as_bytes() { $number } else)+ { 0 },
+            |$source, number| match number {
+                $($number => {
+                    #[allow(clippy::redundant_closure_call)] // The closure scopes `?`.
+                    let result = (|| -> $crate::wire::source::Result { $read; Ok(()) })();
+                    result.map_err(|error| error.inside($name))
+                })+
+                _ => $source.skip(),
+            },
+        )
+    };
+}
+pub(super) use fields;
