@@ -1,0 +1,3 @@
+from lastcall.cli import main
+
+main()

@@ -1,0 +1,1 @@
+"""The node side: find a container's processes, signal them, escalate."""

@@ -1,0 +1,87 @@
+"""One container's processes: finding them, waiting for them and describing them."""
+
+import asyncio
+import os
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from pathlib import Path
+
+import psutil
+
+from lastcall import _core
+from lastcall.errors import InputError
+
+
+def open_scanner(root: Path) -> _core.Scanner:
+    psutil.PROCFS_PATH = str(root)
+    try:
+        return _core.Scanner(root)
+    except OSError as error:
+        raise InputError(f"cannot read --proc-root {root}: {error}") from None
+
+
+@dataclass(frozen=True)
+class Description:
+    name: str = "?"
+    user: str = "?"
+    state: str = "?"
+    resident_bytes: int | None = None
+    command: str = ""
+
+
+def describe(pid: int, *, command: bool) -> Description:
+    """What can be told of a process. A command line can hold secrets, and reading one can block."""
+    wanted = ["name", "username", "status", "memory_info", *(["cmdline"] if command else [])]
+    try:
+        facts = psutil.Process(pid).as_dict(wanted)
+    except (psutil.Error, OSError, ValueError, LookupError, RuntimeError):  # Gone, or under a partial copy of /proc.
+        return Description()
+    return Description(
+        name=facts["name"] or "?",
+        user=facts["username"] or "?",
+        state=facts["status"] or "?",
+        resident_bytes=facts["memory_info"].rss if facts["memory_info"] else None,
+        command=" ".join(facts.get("cmdline") or ()),
+    )
+
+
+@dataclass(frozen=True)
+class Container:
+    scanner: _core.Scanner
+    id: str
+    pod_uid: str
+
+    def members(self) -> list[_core.Member]:
+        """Oldest first."""
+        return self.scanner.members(self.id, self.pod_uid)
+
+    def signal(self, members: Iterable[_core.Member], number: int) -> int:
+        """Returns how many got it. A process that refuses does not shield the others."""
+        sent, refusal = 0, None
+        for member in members:
+            try:
+                sent += self.scanner.signal(member, number)
+            except PermissionError as error:
+                refusal = error
+        if refusal:
+            raise refusal
+        return sent
+
+    async def wait_until_none(self, matches: Callable[[_core.Member], bool]) -> None:
+        """Returns when no such process is left, those forked meanwhile included."""
+        while members := [member for member in self.members() if matches(member)]:
+            # The oldest tends to outlive the rest, and one descriptor at a time bounds the cost.
+            await self.wait_for_exit(members[0])
+
+    async def wait_for_exit(self, member: _core.Member) -> None:
+        pidfd = self.scanner.open_pidfd(member)
+        if pidfd is None:
+            await asyncio.sleep(0.001)  # Only so that a caller's loop cannot spin.
+            return
+        loop, exited = asyncio.get_running_loop(), asyncio.Event()
+        try:
+            loop.add_reader(pidfd, exited.set)
+            await exited.wait()
+        finally:
+            loop.remove_reader(pidfd)
+            os.close(pidfd)

@@ -1,0 +1,105 @@
+"""Stops one container instance: its stop signal to every process, then SIGKILL when the grace period ends."""
+
+import asyncio
+import re
+import signal
+
+from lastcall import _core
+from lastcall.agent.hooks import wait_for_pre_stop
+from lastcall.agent.processes import Container, describe
+from lastcall.telemetry import log, metrics
+
+_SHORTEST_GRACE = 1.0  # As for the kubelet, a grace period of 0 still gives the signal a moment.
+_KILL_PATIENCE = 30.0
+_MAX_DESCRIBED = 10
+
+
+def stop_signal(name: str) -> int:
+    """The signal that a container's status names, such as SIGQUIT or SIGRTMIN+3; otherwise SIGTERM."""
+    if match := re.fullmatch(r"(SIGRTMIN|SIGRTMAX)([+-]\d\d?)", name):
+        number = signal.Signals[match[1]] + int(match[2])
+        return number if signal.SIGRTMIN <= number <= signal.SIGRTMAX else signal.SIGTERM
+    return signal.Signals.__members__.get(name, signal.SIGTERM)
+
+
+class Stopper:
+    def __init__(self, scanner: _core.Scanner, case: _core.Case, stop: _core.Stop) -> None:
+        self._container = Container(scanner, stop.id, case.uid)
+        self._stop = stop
+        self._grace = max(case.termination_grace, _SHORTEST_GRACE)
+        self._about = {"pod": f"{case.verdict.namespace}/{case.verdict.name}", "container": stop.container}
+
+    async def run(self, *, dry_run: bool) -> None:
+        try:
+            result = await self._carry_out(dry_run)
+        except OSError as error:
+            log.error("cannot signal the container's processes", **self._about, error=error)
+            result = "failed"
+        except Exception as error:  # One odd pod never stops the others.
+            log.bug("cannot stop the container", error, **self._about)
+            result = "failed"
+        metrics.AGENT_STOPS.labels(result).inc()
+
+    async def _carry_out(self, dry_run: bool) -> str:
+        deadline = asyncio.get_running_loop().time() + self._grace
+        members = self._container.members()
+        if not members:
+            log.info("no process is in that container of that pod", **self._about)
+            return "absent"
+        first = next((member for member in members if member.entered), members[0])
+        if self._container.scanner.is_sandbox(first):
+            log.warning("leaving the container alone: it is the pod's sandbox, or already gone", **self._about)
+            return "refused"
+        if dry_run:
+            log.info("would stop the container", **self._about, processes=len(members))
+            return "dry_run"
+        try:
+            async with asyncio.timeout_at(deadline):
+                await (self._force(first) if self._stop.forced else self._ask(first))
+                await self._container.wait_until_none(lambda _: True)
+        except TimeoutError:
+            return await self._kill()
+        log.info("the container has stopped", **self._about)
+        return "stopped"
+
+    async def _ask(self, first: _core.Member) -> None:
+        if self._stop.with_kubelet:
+            await wait_for_pre_stop(self._container, self._stop, first, self._grace)
+        # Many programs take a second signal as "quit now".
+        self._signal_all(sparing=first if self._stop.with_kubelet else None)
+
+    async def _force(self, first: _core.Member) -> None:
+        """PID 1 is frozen so that it cannot exit 0, and killed once the others have had their time."""
+        self._container.signal([first], signal.SIGSTOP)
+        try:
+            self._signal_all(sparing=first)
+            await self._container.wait_until_none(lambda member: member.pid != first.pid)
+        finally:
+            self._container.signal([first], signal.SIGKILL)
+
+    def _signal_all(self, sparing: _core.Member | None) -> None:
+        # Parents first, so that none replaces a child that it has just lost.
+        members = [member for member in self._container.members() if not sparing or member.pid != sparing.pid]
+        sent = self._container.signal(members, stop_signal(self._stop.signal))
+        what = "restarting the container" if self._stop.restart else "signalled the container"
+        log.info(what, **self._about, signal=self._stop.signal or "SIGTERM", processes=sent)
+
+    async def _kill(self) -> str:
+        members = self._container.members()
+        described = [
+            f"{member.pid} {member.name} ({describe(member.pid, command=False).state})"
+            for member in members[:_MAX_DESCRIBED]
+        ]
+        log.warning(
+            "the grace period is over; killing", **self._about, count=len(members), processes=", ".join(described)
+        )
+        try:
+            async with asyncio.timeout(_KILL_PATIENCE):
+                while members:
+                    self._container.signal(members, signal.SIGKILL)
+                    await self._container.wait_for_exit(members[-1])
+                    members = self._container.members()
+        except TimeoutError:
+            log.error("processes have outlived SIGKILL", **self._about, count=len(members))
+            return "failed"
+        return "killed"

@@ -1,0 +1,1 @@
+"""`lastcall check`: tests an installation."""

@@ -1,0 +1,7 @@
+from typing import Literal, NamedTuple
+
+
+class Finding(NamedTuple):
+    result: Literal["ok", "warn", "FAIL"]
+    subject: str
+    detail: str

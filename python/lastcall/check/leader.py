@@ -1,0 +1,53 @@
+"""Is there a leader, and who is it?"""
+
+import asyncio
+from typing import Any
+
+from lastcall.check.finding import Finding
+from lastcall.election.lease import to_record
+from lastcall.kube.client import ApiError, Client
+from lastcall.kube.routes import Route
+
+_POLL_PERIOD = 0.25
+_DEFAULT_DURATION = 15
+
+
+async def locate(client: Client, name: str, namespace: str | None, default_namespace: str) -> Route:
+    """The Lease where it was said to be; or else in the one namespace that has one of that name."""
+    if namespace is None:
+        try:
+            found = await client.call("list", Route("leases"), query={"fieldSelector": f"metadata.name={name}"})
+        except ApiError as error:
+            if error.status != 403:
+                raise
+            found = {}
+        homes = [lease["metadata"]["namespace"] for lease in found.get("items") or []]
+        namespace = homes[0] if len(homes) == 1 else default_namespace
+    return Route("leases", namespace, name)
+
+
+async def check(client: Client, lease: Route) -> tuple[Finding, str | None]:
+    """Waits to see a renewal, as timestamps prove nothing. Also returns the holder."""
+    where, clock = f"{lease.namespace}/{lease.name}", asyncio.get_running_loop().time
+    try:
+        first = to_record(await client.call("get", lease))
+        patience = min(max(first.duration, _DEFAULT_DURATION if not first.holder else 0), 60) + 1
+        until = clock() + patience
+        while clock() < until:
+            await asyncio.sleep(_POLL_PERIOD)
+            record = to_record(await client.call("get", lease))
+            if record.holder and record != first:
+                return Finding("ok", "leader", f"{record.holder} is renewing the Lease {where}"), record.holder
+    except ApiError as error:
+        hint = "; is lastcall running, and is --leader-elect-resource-namespace right?" if error.status == 404 else ""
+        return Finding("FAIL", "leader", f"the Lease {where}: {error}{hint}"), None
+    return Finding("FAIL", "leader", f"nobody has renewed the Lease {where} for {patience}s"), None
+
+
+async def service_account(client: Client, lease: Route, holder: str) -> str | None:
+    """NAMESPACE/NAME, if the holder is a pod beside its Lease."""
+    try:
+        pod: dict[str, Any] = await client.call("get", Route("pods", lease.namespace, holder.partition("_")[0] or "-"))
+    except ApiError:
+        return None
+    return f"{lease.namespace}/{pod['spec'].get('serviceAccountName', 'default')}"

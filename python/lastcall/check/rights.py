@@ -1,0 +1,54 @@
+"""May the controller do what it has to?"""
+
+from collections.abc import AsyncIterator
+from typing import Any
+
+from lastcall.check.finding import Finding
+from lastcall.kube.client import ApiError, Client
+from lastcall.kube.routes import Route
+
+_GROUPS = {"events": "events.k8s.io", "leases": "coordination.k8s.io"}
+
+
+async def check(client: Client, account: str | None, namespace: str, lease: Route | None) -> AsyncIterator[Finding]:
+    """For a service account given as NAMESPACE/NAME, or else for the caller."""
+    needed = [
+        ("list", Route("pods", namespace)),
+        ("watch", Route("pods", namespace)),
+        ("patch", Route("pods/status", namespace)),
+        ("create", Route("events", namespace)),
+    ]
+    wanted = {
+        ("get", Route("nodes")): "verdicts from a grace skip the check that the node is Ready",
+        ("list", Route("events", namespace)): "the warning about a slow start cannot quote the kubelet",
+    }
+    if lease:
+        needed += [("get", lease), ("update", lease), ("create", lease._replace(name=None))]
+        wanted["watch", lease] = "standbys poll, and take over more slowly"
+    who = f"service account {account}" if account else "your own user"
+    try:
+        denied = [right for right in (*needed, *wanted) if not await _is_allowed(client, account, *right)]
+    except ApiError as error:
+        yield Finding("warn" if error.status == 403 else "FAIL", "rights", f"not checked: {error}")
+        return
+    for verb, route in denied:
+        lack = f"{who} may not {verb} {route.resource}" + (f" in {route.namespace}" if route.namespace else "")
+        loss = wanted.get((verb, route))
+        yield Finding("warn", "rights", f"{lack}, so {loss}") if loss else Finding("FAIL", "rights", lack)
+    if not set(denied) & set(needed):
+        yield Finding("ok", "rights", f"{who} has what the controller needs in {namespace}")
+
+
+async def _is_allowed(client: Client, account: str | None, verb: str, route: Route) -> bool:
+    resource, _, subresource = route.resource.partition("/")
+    attributes = {"verb": verb, "group": _GROUPS.get(resource, ""), "resource": resource, "subresource": subresource}
+    spec: dict[str, Any] = {"resourceAttributes": {**attributes, "namespace": route.namespace, "name": route.name}}
+    kind = "SelfSubjectAccessReview"
+    if account:
+        home, _, name = account.partition("/")
+        kind = "SubjectAccessReview"
+        spec["user"] = f"system:serviceaccount:{home}:{name}"
+        spec["groups"] = ["system:serviceaccounts", f"system:serviceaccounts:{home}", "system:authenticated"]
+    review = {"apiVersion": "authorization.k8s.io/v1", "kind": kind, "spec": spec}
+    answer = await client.call("create", Route(f"{kind.lower()}s"), review)
+    return bool(answer.get("status", {}).get("allowed"))

@@ -1,0 +1,50 @@
+"""The command line: flags to frozen settings, one file a command.
+
+A command imports its machinery only when it runs, as `kubernetes` alone takes longer to import than
+`explain -f` takes to finish.
+"""
+
+import os
+import sys
+from typing import NoReturn
+
+import click
+
+from lastcall import _core
+from lastcall.cli import agent, check, explain, ps, restart, run
+from lastcall.errors import LastcallError
+
+
+@click.group(
+    commands=[run.run, agent.agent, explain.explain, ps.ps, restart.restart, check.check],
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 120, "show_default": True},
+)
+@click.version_option(_core.__version__, prog_name="lastcall")
+def lastcall() -> None:
+    """Ends stuck batch pods with the right outcome, and says why."""
+
+
+def main() -> NoReturn:
+    as_plugin = sys.argv[0].endswith("kubectl-lastcall")
+    try:
+        code = lastcall.main(prog_name="kubectl lastcall" if as_plugin else "lastcall", standalone_mode=False)
+        sys.stdout.flush()
+    except click.exceptions.NoArgsIsHelpError as error:
+        error.show()
+        code = error.exit_code
+    except click.ClickException as error:
+        code = _complain(error.format_message(), error.exit_code)
+    except LastcallError as error:
+        code = _complain(str(error), error.exit_code)
+    except click.Abort:
+        code = 0
+    except OSError as error:
+        # What could not be written is still buffered, and would fail again at exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        code = 0 if isinstance(error, BrokenPipeError) else _complain(str(error), 1)
+    sys.exit(code or 0)
+
+
+def _complain(message: str, code: int) -> int:
+    click.echo(f"lastcall: {_core.inert(message)}", err=True)
+    return code

@@ -1,0 +1,85 @@
+from typing import Any
+
+import click
+
+from lastcall import _core
+from lastcall.check.finding import Finding
+from lastcall.cli import options
+from lastcall.cli.types import Duration, Name
+from lastcall.errors import InputError, LastcallError
+
+_COLOURS = {"ok": "green", "warn": "yellow", "FAIL": "red"}
+
+
+@click.command()
+@click.option(
+    "--namespace",
+    "-n",
+    type=Name(),
+    help="Where the canary runs. The controller must watch it. Default: the context's.",
+)
+@click.option("--image", "--canary-image", default="busybox:1.37", help="The canary's image. It needs sh and sleep.")
+@click.option(
+    "--label",
+    "labels",
+    multiple=True,
+    default=["lastcall/enabled=true"],
+    metavar="KEY=VALUE",
+    help="Opts the canary in. Repeatable.",
+)
+@click.option("--timeout", type=Duration(zero=False), default="2m", help="How long the canary may take.")
+@click.option(
+    "--service-account",
+    metavar="NAMESPACE/NAME",
+    help="Whose rights to check. Default: the leader pod's, or else your own.",
+)
+@click.option("--leader-elect/--no-leader-elect", default=True, help="Whether the installation elects a leader.")
+@click.option("--leader-elect-resource-name", type=Name(), default="lastcall", help="The Lease's name.")
+@click.option(
+    "--leader-elect-resource-namespace", type=Name(), help="The Lease's namespace. Default: wherever it is found."
+)
+@options.connection_flags
+def check(**values: Any) -> None:
+    """Test an installation: a leader, its rights, and a canary Job.
+
+    Finishing leans on the kubelet's behaviour, so run this after each cluster upgrade.
+    """
+    import asyncio
+
+    if not all("=" in label for label in values["labels"]):
+        raise InputError("--label must be KEY=VALUE")
+    if values["service_account"] and values["service_account"].count("/") != 1:
+        raise InputError("--service-account must be NAMESPACE/NAME")
+    if not asyncio.run(_check(values)):
+        raise LastcallError("the installation failed the check")
+
+
+async def _check(values: options.Values) -> bool:
+    from lastcall.check import canary, leader, rights
+    from lastcall.kube.client import Client
+    from lastcall.kube.credentials import Credentials
+
+    credentials = await Credentials.load(options.connection(values))
+    namespace, account, lease = values["namespace"] or credentials.namespace, values["service_account"], None
+    passed = []
+    async with Client(credentials) as client:
+        if values["leader_elect"]:
+            name, home = values["leader_elect_resource_name"], values["leader_elect_resource_namespace"]
+            lease = await leader.locate(client, name, home, credentials.namespace)
+            finding, holder = await leader.check(client, lease)
+            passed.append(_show(finding))
+            if holder and not account:
+                account = await leader.service_account(client, lease, holder)
+        passed += [_show(finding) async for finding in rights.check(client, account, namespace, lease)]
+        if not all(passed):
+            _show(Finding("warn", "canary", "not run, as it could only time out"))
+            return False
+        labels = dict(label.split("=", 1) for label in values["labels"])
+        return _show(await canary.check(client, namespace, canary.Canary(values["image"], labels, values["timeout"])))
+
+
+def _show(finding: Finding) -> bool:
+    """True unless it is a failure."""
+    result = click.style(f"{finding.result:6}", fg=_COLOURS[finding.result])
+    click.echo(f"{result}{finding.subject:8}{_core.inert(finding.detail)}")
+    return finding.result != "FAIL"

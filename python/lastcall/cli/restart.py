@@ -1,0 +1,79 @@
+import json
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from lastcall import _core
+from lastcall.cli import options
+from lastcall.cli.types import Duration, Name, PodName
+from lastcall.errors import InputError, LastcallError
+
+if TYPE_CHECKING:
+    from lastcall.kube.client import Client
+    from lastcall.kube.routes import Route
+
+_POLL_PERIOD = 0.25
+
+
+@click.command()
+@click.argument("pod", type=PodName())
+@click.option("--container", "-c", type=Name(), required=True, help="The container to replace.")
+@click.option("--namespace", "-n", type=Name(), help="Default: the context's.")
+@click.option("--wait", type=Duration(), default="0s", help="Wait up to this long for the new instance to run.")
+@options.connection_flags
+def restart(**values: Any) -> None:
+    """Restart one container through the agent. The pod, its sandbox and its IP stay."""
+    import asyncio
+
+    asyncio.run(_restart(values))
+
+
+async def _restart(values: options.Values) -> None:
+    from lastcall.kube.client import Client
+    from lastcall.kube.credentials import Credentials
+    from lastcall.kube.routes import Route
+
+    credentials = await Credentials.load(options.connection(values))
+    route, container = Route("pods", values["namespace"] or credentials.namespace, values["pod"]), values["container"]
+    what = f"container {container} of pod {route.namespace}/{route.name}"
+    async with Client(credentials) as client:
+        pod = await client.call("get", route)
+        try:
+            key, instance, forced = _core.plan_restart(json.dumps(pod).encode(), container)
+        except ValueError as error:
+            raise InputError(f"refusing to restart {what}: {error}") from None
+        await client.fetch(
+            "patch", route, {"metadata": {"uid": pod["metadata"]["uid"], "annotations": {key: instance}}}
+        )
+        click.echo(f"Asked the agent on {pod['spec'].get('nodeName')} to restart {what}.")
+        if forced:
+            click.echo(
+                "A clean exit would end it for good, so its PID 1 is killed once the other processes have stopped."
+            )
+        if pod["metadata"].get("labels", {}).get("lastcall/enabled") != "true":
+            click.echo(
+                "The pod lacks lastcall/enabled=true, so an agent with the default --selector will not see this.",
+                err=True,
+            )
+        if values["wait"]:
+            await _wait_for_successor(client, route, container, instance, values["wait"])
+            click.echo("It is running again.")
+
+
+async def _wait_for_successor(client: "Client", route: "Route", container: str, instance: str, patience: float) -> None:
+    import asyncio
+
+    try:
+        async with asyncio.timeout(patience):
+            while True:
+                status = (await client.call("get", route))["status"]
+                statuses = status.get("containerStatuses", []) + status.get("initContainerStatuses", [])
+                if any(
+                    it["name"] == container and "running" in it["state"] and it.get("containerID") != instance
+                    for it in statuses
+                ):
+                    return
+                await asyncio.sleep(_POLL_PERIOD)
+    except TimeoutError:
+        waited = _core.format_duration(patience)
+        raise LastcallError(f"no new instance after {waited}; the request stands. Is the agent on that node?") from None

@@ -1,0 +1,183 @@
+import math
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from lastcall.cli import options, process
+from lastcall.cli.options import Values, flag, group
+from lastcall.cli.types import Duration, Name
+from lastcall.errors import InputError
+
+if TYPE_CHECKING:
+    from lastcall.election.timings import ElectionSettings
+    from lastcall.report.settings import ReportSettings
+
+_acting_flags = group(
+    flag("--dry-run", is_flag=True, help="Log and count what would be done. Writes nothing, and takes no Lease."),
+    flag(
+        "--finish-by",
+        type=click.Choice(["phase", "signal"]),
+        default="phase",
+        help="How to end a pod. signal needs the agent.",
+    ),
+    flag(
+        "--max-termination-grace",
+        type=Duration(off=True),
+        default="5m",
+        help="Write no phase while containers run in a pod with a longer grace period.",
+    ),
+    flag(
+        "--max-failures-per-minute",
+        type=click.IntRange(0),
+        default=20,
+        metavar="N",
+        help="How many verdicts from a grace to act on, for each namespace.",
+    ),
+    flag(
+        "--kube-api-qps",
+        type=click.FloatRange(0),
+        default=100,
+        metavar="N",
+        help="Requests a second for finishing, and as many for reports. 0 is no limit.",
+    ),
+)
+
+_election_flags = group(
+    flag("--leader-elect/--no-leader-elect", default=True, help="Act only while holding the Lease."),
+    flag(
+        "--leader-elect-lease-duration",
+        type=Duration(),
+        default="15s",
+        help="How long standbys wait after the last renewal.",
+    ),
+    flag(
+        "--leader-elect-renew-deadline",
+        type=Duration(),
+        default="10s",
+        help="How long the leader goes on without a renewal before it exits.",
+    ),
+    flag("--leader-elect-retry-period", type=Duration(), default="2s", help="Time between renewals."),
+    flag("--leader-elect-resource-name", type=Name(), default="lastcall", help="The Lease's name."),
+    flag(
+        "--leader-elect-resource-namespace",
+        type=Name(),
+        help="The Lease's namespace. Default: the pod's own, or the context's.",
+    ),
+)
+
+_report_flags = group(
+    flag(
+        "--webhook-url",
+        multiple=True,
+        metavar="URL",
+        help="POST each final verdict here. Repeatable. A #fragment overrides the next four flags.",
+    ),
+    flag(
+        "--webhook-format",
+        type=click.Choice(["cloudevents", "slack"]),
+        default="cloudevents",
+        help="The body's format.",
+    ),
+    flag("--webhook-failures-only", is_flag=True, help="Send no successes."),
+    flag(
+        "--webhook-secret-file",
+        type=click.Path(path_type=Path),
+        metavar="FILE",
+        help="Sign each body with HMAC-SHA256 under the key in this file.",
+    ),
+    flag(
+        "--webhook-token-file",
+        type=click.Path(path_type=Path),
+        metavar="FILE",
+        help="Send the bearer token in this file.",
+    ),
+    flag("--webhook-timeout", type=Duration(zero=False), default="10s", help="For each attempt."),
+    flag(
+        "--webhook-concurrency",
+        type=click.IntRange(1, 256),
+        default=4,
+        metavar="N",
+        help="Requests under way to each destination.",
+    ),
+    flag(
+        "--webhook-queue-size",
+        type=click.IntRange(1),
+        default=10_000,
+        metavar="N",
+        help="Messages held for each destination.",
+    ),
+    flag(
+        "--log-tail",
+        type=click.IntRange(0, 1000),
+        default=0,
+        metavar="N",
+        help="Add the failing container's last N lines to webhooks. Logs can hold secrets.",
+    ),
+    flag(
+        "--report-lookback",
+        type=Duration(),
+        default="15m",
+        help="At start-up, also report pods that ended up to this long ago.",
+    ),
+)
+
+
+@click.command()
+@options.connection_flags
+@options.selection_flags
+@options.policy_flags
+@_acting_flags
+@_election_flags
+@_report_flags
+@options.daemon_flags
+def run(**values: Any) -> None:
+    """Run the controller.
+
+    Every flag has a variable: --start-grace is LASTCALL_START_GRACE.
+    """
+    process.exit_on_signals()
+    if not math.isfinite(values["kube_api_qps"]):
+        raise InputError("--kube-api-qps must be a number")
+    policy, election, reports = options.policy(values), _election(values), _reports(values)
+
+    from lastcall.controller import daemon
+    from lastcall.controller.settings import ControllerSettings, Limits
+
+    settings = ControllerSettings(
+        connection=options.connection(values),
+        selection=options.selection(values),
+        policy=policy,
+        limits=Limits(values["max_termination_grace"], values["max_failures_per_minute"]),
+        dry_run=values["dry_run"],
+        api_qps=values["kube_api_qps"],
+        election=election,
+        reports=reports,
+        addresses=options.addresses(values),
+    )
+    process.run_daemon(partial(daemon.run, settings), values["logging_format"])
+
+
+def _election(values: Values) -> "ElectionSettings | None":
+    from lastcall.election.timings import ElectionSettings, Timings
+
+    if not values["leader_elect"]:
+        return None
+    timings = Timings(
+        *(values[f"leader_elect_{name}"] for name in ("lease_duration", "renew_deadline", "retry_period"))
+    )
+    settings = ElectionSettings(
+        values["leader_elect_resource_name"], values["leader_elect_resource_namespace"], timings
+    )
+    # A dry run that won the Lease would keep a real installation from acting.
+    return None if values["dry_run"] else settings
+
+
+def _reports(values: Values) -> "ReportSettings":
+    from lastcall.report.settings import ReportSettings, Webhook
+
+    names = ("format", "failures_only", "secret_file", "token_file", "timeout", "concurrency", "queue_size")
+    defaults = Webhook(url="", **{name: values[f"webhook_{name}"] for name in names})
+    webhooks = {webhook.fingerprint: webhook for webhook in map(defaults.at, values["webhook_url"])}
+    return ReportSettings(tuple(webhooks.values()), values["log_tail"], values["report_lookback"])

@@ -1,0 +1,78 @@
+"""The kinds of value that flags take."""
+
+import math
+import os
+import re
+from typing import Any
+
+import click
+
+from lastcall import _core
+
+
+class Duration(click.ParamType[float]):
+    """Seconds, from Go's syntax. `off` is infinite."""
+
+    name = "duration"
+
+    def __init__(self, *, off: bool = False, zero: bool = True) -> None:
+        self._off = off
+        self._zero = zero
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> float:
+        if self._off and value == "off":
+            return math.inf
+        seconds = _core.parse_duration(_core.inert(str(value)))
+        if seconds is None:
+            self.fail(f"{value!r} is not a duration such as 90s or 1h30m{', or off' if self._off else ''}", param, ctx)
+        if not (seconds or self._zero):
+            self.fail("must be more than 0", param, ctx)
+        return seconds
+
+
+class Address(click.ParamType[tuple[str, int] | None]):
+    name = "address"
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> tuple[str, int] | None:
+        if value == "0":
+            return None
+        match = re.fullmatch(r"(?:\[([\w:.%]+)\]|([\w-]{1,63}(?:\.[\w-]{1,63})*|)):([0-9]{1,5})", value, re.ASCII)
+        if not match or int(match[3]) > 65535:
+            self.fail(f"{value!r} is not HOST:PORT, :PORT or 0", param, ctx)
+        return match[1] or match[2], int(match[3])
+
+
+class Name(click.ParamType[str]):
+    """The name of a Kubernetes object."""
+
+    name = "name"
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> str:
+        if not re.fullmatch(r"[a-z0-9]([a-z0-9.-]{0,251}[a-z0-9])?", value):
+            self.fail(f"{value!r} is not a valid name: use lower-case letters, digits, '-' and '.'", param, ctx)
+        return str(value)
+
+
+class PodName(Name):
+    """Also as `kubectl get -o name` prints it."""
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> str:
+        return super().convert(re.sub(r"^(pods?|po)/", "", value), param, ctx)
+
+
+class Flag(click.Option):
+    """An option that a variable mirrors: --start-grace is LASTCALL_START_GRACE."""
+
+    def __init__(self, declarations: list[str], **attributes: Any) -> None:
+        long = next(declaration for declaration in declarations if declaration.startswith("--")).partition("/")[0]
+        self.variable = "LASTCALL_" + long.removeprefix("--").replace("-", "_").upper()
+        super().__init__(declarations, envvar=self.variable, **attributes)
+
+    def value_from_envvar(self, ctx: click.Context) -> Any:
+        value = os.environ.get(self.variable)
+        if value == "" and self.name == "selector":
+            return value  # Click takes an empty variable for an unset one.
+        if value is not None and self.multiple:
+            # A URL can hold commas of its own.
+            return re.findall(r"[^\s]+", re.sub(r",(?=\s*https?://)" if "URL" in self.variable else ",", " ", value))
+        return super().value_from_envvar(ctx)

@@ -1,0 +1,1 @@
+"""The controller: it watches pods, and finishes the ones that fall due."""

@@ -1,0 +1,1 @@
+"""Leader election on a Lease, compatible with client-go's."""

@@ -1,0 +1,216 @@
+"""Raw requests over the `kubernetes` package's transport, each with a deadline."""
+
+import asyncio
+import contextlib
+import copy
+import ipaddress
+import json
+import ssl
+import urllib.request
+from collections.abc import AsyncIterator, Callable, Iterator, Mapping
+from typing import Any, Self
+from urllib.parse import urlencode, urlsplit
+
+import aiohttp
+from kubernetes.aio.client import ApiClient, Configuration
+
+from lastcall import _core
+from lastcall.errors import InputError, LastcallError
+from lastcall.kube.credentials import Credentials
+from lastcall.kube.routes import Route
+from lastcall.runtime.pacing import parse_retry_after
+from lastcall.telemetry import metrics
+
+JSON = "application/json"
+PROTOBUF = f"application/vnd.kubernetes.protobuf, {JSON}"
+
+_METHODS = {"create": "POST", "update": "PUT", "patch": "PATCH", "delete": "DELETE"}
+_TIMEOUT = 15.0
+_MAX_ERROR_BYTES = 16 << 10
+_MAX_BODY_BYTES = 1 << 30
+
+Query = Mapping[str, str | int | None]
+Fence = Callable[[], float]
+"""For how many more seconds this process may write."""
+
+
+class ApiError(LastcallError):
+    """A refusal. Status 0 is no answer, so a write may or may not have happened."""
+
+    def __init__(self, status: int, message: str, retry_after: float = 0.0) -> None:
+        super().__init__(message)
+        self.status = status
+        self.retry_after = retry_after
+
+    @property
+    def transient(self) -> bool:
+        return self.status in (0, 401, 408, 429) or self.status >= 500
+
+
+class FencedError(ApiError):
+    """A write was not sent, because this process may not write."""
+
+    def __init__(self) -> None:
+        super().__init__(0, "not the leader")
+
+
+class Client:
+    """One pool of connections. With a fence, no write starts after it closes, or outlasts it."""
+
+    def __init__(self, credentials: Credentials, fence: Fence | None = None) -> None:
+        self._credentials = credentials
+        self._fence = fence
+        self._configuration = credentials.current()
+        configuration = copy.copy(self._configuration)
+        self.host: str = configuration.host
+        configuration.proxy = configuration.proxy or proxy_for(self.host)
+        configuration.connection_pool_maxsize = 0  # Callers bound themselves; a watch must never wait for a slot.
+        configuration.client_session_kwargs = {"trust_env": False, "read_bufsize": 1 << 18}
+        configuration.trace_configs = [self._last_look()] if fence else None
+        try:
+            self._api = ApiClient(configuration)
+        except OSError as error:
+            raise InputError(f"cannot use the cluster's certificates: {error}") from None
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self._api.close()
+
+    async def call(
+        self, verb: str, route: Route, body: object = None, *, query: Query | None = None, timeout: float = _TIMEOUT
+    ) -> Any:
+        """A request with a JSON answer."""
+        answer = await self.fetch(verb, route, body, query=query, timeout=timeout)
+        try:
+            decoded = json.loads(answer)
+        except (ValueError, RecursionError):
+            decoded = None
+        if not isinstance(decoded, dict):
+            raise ApiError(0, f"cannot {verb} {route.resource}: the answer is not a JSON object")
+        return decoded
+
+    async def fetch(
+        self,
+        verb: str,
+        route: Route,
+        body: object = None,
+        *,
+        query: Query | None = None,
+        accept: str = JSON,
+        timeout: float = _TIMEOUT,
+    ) -> bytes:
+        if verb in _METHODS:
+            timeout = min(timeout, self._allowance())
+            # The server then gives up when we do.
+            query = {**(query or {}), "timeout": f"{max(1, int(timeout * 1000))}ms"}
+        with self._explaining(verb, route):
+            async with (
+                asyncio.timeout(timeout),
+                await self._send(verb, route, body, query, accept, timeout) as response,
+            ):
+                return await _read(response, _MAX_BODY_BYTES)
+
+    @contextlib.asynccontextmanager
+    async def stream(
+        self, verb: str, route: Route, query: Query, *, accept: str = JSON, idle: float, timeout: float
+    ) -> AsyncIterator[aiohttp.StreamReader]:
+        """A long answer. It fails after `idle` seconds of silence, as a half-open connection never would."""
+        with self._explaining(verb, route):
+            async with asyncio.timeout(timeout), await self._send(verb, route, None, query, accept, idle) as response:
+                yield response.content
+
+    def _allowance(self) -> float:
+        seconds = self._fence() if self._fence else float("inf")
+        if seconds <= 0:
+            raise FencedError
+        return seconds
+
+    def _last_look(self) -> aiohttp.TraceConfig:
+        """Checks the fence again with the body about to leave: connecting may have taken any time."""
+
+        async def check(*_: object) -> None:
+            self._allowance()
+
+        trace = aiohttp.TraceConfig()
+        trace.on_request_chunk_sent.append(check)
+        return trace
+
+    @contextlib.contextmanager
+    def _explaining(self, verb: str, route: Route) -> Iterator[None]:
+        try:
+            yield
+        except (aiohttp.ClientError, aiohttp.http.HttpProcessingError, OSError) as error:
+            metrics.API_REQUESTS.labels(verb, route.resource, 0).inc()
+            cause = "timed out" if isinstance(error, TimeoutError) else str(error) or type(error).__name__
+            raise ApiError(0, f"cannot {verb} {route.resource} at {self.host}: {cause}") from None
+
+    async def _send(
+        self, verb: str, route: Route, body: object, query: Query | None, accept: str, idle: float
+    ) -> aiohttp.ClientResponse:
+        parameters = urlencode({key: value for key, value in (query or {}).items() if value not in (None, "")})
+        url = f"{self.host}{route.path}?{parameters}"
+        timeout = aiohttp.ClientTimeout(total=None, connect=min(idle, _TIMEOUT), sock_read=idle)
+        may_retry = True
+        while True:
+            used = self._credentials.current()
+            headers = self._headers(used, verb, accept)
+            answer = await self._api.call_api(_METHODS.get(verb, "GET"), url, headers, body, _request_timeout=timeout)
+            response: aiohttp.ClientResponse = answer.response
+            metrics.API_REQUESTS.labels(verb, route.resource, response.status).inc()
+            if response.status < 300:
+                return response
+            async with response:
+                refusal = await _refusal(response, f"cannot {verb} {route.resource}")
+            if not (refusal.status == 401 and may_retry and await self._credentials.replace(used)):
+                raise refusal
+            may_retry = False
+
+    def _headers(self, configuration: Configuration, verb: str, accept: str) -> dict[str, str]:
+        if configuration is not self._configuration:
+            self._configuration = configuration
+            if configuration.cert_file:
+                # A pair caught half-written is picked up whole by the next reload.
+                with contextlib.suppress(OSError, ssl.SSLError):
+                    self._api.rest_client.ssl_context.load_cert_chain(configuration.cert_file, configuration.key_file)
+        headers = {
+            "Accept": accept,
+            "Accept-Encoding": "identity",  # Inflating a pod would cost several times what judging it does.
+            "Content-Type": "application/strategic-merge-patch+json" if verb == "patch" else JSON,
+            "User-Agent": f"lastcall/{_core.__version__}",
+        }
+        if token := configuration.api_key.get("BearerToken"):
+            headers["Authorization"] = " ".join(token.split())
+        return headers
+
+
+def proxy_for(url: str) -> str | None:
+    """From HTTPS_PROXY and its kin. Left to aiohttp, they are looked up in a thread for every request."""
+    parts = urlsplit(url)
+    host = parts.hostname or ""
+    if _is_exempt_address(host) or host == "localhost" or urllib.request.proxy_bypass(parts.netloc.rpartition("@")[2]):
+        return None
+    return urllib.request.getproxies().get(parts.scheme)
+
+
+def _is_exempt_address(host: str) -> bool:
+    """As in Go, and unlike in urllib: loopback is never proxied, and NO_PROXY may hold networks."""
+    for entry in ["127.0.0.0/8", "::1", *urllib.request.getproxies().get("no", "").split(",")]:
+        with contextlib.suppress(ValueError):
+            if ipaddress.ip_address(host) in ipaddress.ip_network(entry.strip(), strict=False):
+                return True
+    return False
+
+
+async def _read(response: aiohttp.ClientResponse, limit: int) -> bytes:
+    body = bytearray()
+    while len(body) < limit and (chunk := await response.content.readany()):
+        body += chunk
+    return bytes(body)
+
+
+async def _refusal(response: aiohttp.ClientResponse, what: str) -> ApiError:
+    detail = _core.status_message(await _read(response, _MAX_ERROR_BYTES)) or response.reason or "refused"
+    retry_after = parse_retry_after(response.headers.get("Retry-After"))
+    return ApiError(response.status, f"{what}: {detail[:600]} (HTTP {response.status})", retry_after)

@@ -1,0 +1,40 @@
+"""The URL paths of API objects."""
+
+from typing import NamedTuple
+from urllib.parse import quote
+
+from lastcall.errors import InputError
+
+_GROUPS = {
+    "pods": "api/v1",
+    "nodes": "api/v1",
+    "events": "apis/events.k8s.io/v1",
+    "jobs": "apis/batch/v1",
+    "leases": "apis/coordination.k8s.io/v1",
+    "selfsubjectaccessreviews": "apis/authorization.k8s.io/v1",
+    "subjectaccessreviews": "apis/authorization.k8s.io/v1",
+}
+
+
+class Route(NamedTuple):
+    resource: str
+    """As RBAC names it, such as "pods/status"."""
+    namespace: str | None = None
+    name: str | None = None
+
+    @property
+    def path(self) -> str:
+        plural, _, subresource = self.resource.partition("/")
+        parts = [_GROUPS[plural]]
+        if self.namespace is not None:
+            parts += ["namespaces", _segment(self.namespace)]
+        parts.append(plural)
+        if self.name is not None:
+            parts.append(_segment(self.name))
+        return "/" + "/".join([*parts, subresource] if subresource else parts)
+
+
+def _segment(name: str) -> str:
+    if name in ("", ".", "..") or "/" in name:
+        raise InputError(f"{name!r} is not a valid name")
+    return quote(name, safe="", errors="replace")

@@ -1,0 +1,1 @@
+"""The public API: verdicts for pods that a program already has."""

@@ -1,0 +1,1 @@
+"""Says why: Events and webhooks, each behind a bounded queue."""

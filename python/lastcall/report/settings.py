@@ -1,0 +1,85 @@
+import hashlib
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Self
+from urllib.parse import parse_qsl, urldefrag, urlsplit
+
+from lastcall.errors import InputError
+
+FORMATS = ("cloudevents", "slack")
+
+
+@dataclass(frozen=True)
+class Webhook:
+    """A destination. Its URL can be a secret, as Slack's are, so only its host is ever shown."""
+
+    url: str = field(repr=False)
+    format: str
+    failures_only: bool
+    secret_file: Path | None
+    token_file: Path | None
+    timeout: float
+    concurrency: int
+    queue_size: int
+
+    @property
+    def host(self) -> str:
+        return urlsplit(self.url).netloc.rpartition("@")[2]
+
+    @property
+    def fingerprint(self) -> str:
+        """Names the destination on a pod, without giving its URL away."""
+        return hashlib.sha256(f"{self.url} {self.format}".encode()).hexdigest()[:8]
+
+    def at(self, url: str) -> Self:
+        """A destination with these settings, but for those in the URL's fragment, which is never sent."""
+        try:
+            address, fragment = urldefrag(url.strip())
+            parts = urlsplit(address)
+            valid = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
+        except ValueError:
+            valid = False
+        if not valid:
+            raise InputError("--webhook-url must be an http or https URL with a host")
+        webhook = replace(self, url=address)
+        for name, value in parse_qsl(fragment, keep_blank_values=True):
+            webhook = webhook._with(name, value)
+        if webhook.token_file and parts.username is not None:
+            raise InputError(f"--webhook-url for {webhook.host} has both a user name and a token file")
+        for file in filter(None, (webhook.secret_file, webhook.token_file)):
+            read_secret(file)
+        return webhook
+
+    def _with(self, name: str, value: str) -> Self:
+        match name:
+            case "format" if value in FORMATS:
+                return replace(self, format=value)
+            case "failures-only" if value in ("", "true", "false"):
+                return replace(self, failures_only=value != "false")
+            case "secret-file":
+                return replace(self, secret_file=Path(value) if value else None)
+            case "token-file":
+                return replace(self, token_file=Path(value) if value else None)
+        raise InputError(
+            f"--webhook-url for {self.host}: after the # may come format=cloudevents|slack, "
+            "failures-only=true|false, secret-file=PATH and token-file=PATH"
+        )
+
+
+@dataclass(frozen=True)
+class ReportSettings:
+    webhooks: tuple[Webhook, ...]
+    log_tail: int
+    lookback: float
+
+
+def read_secret(file: Path) -> str:
+    try:
+        secret = file.read_text().strip()
+    except OSError as error:
+        raise InputError(f"cannot read {file}: {error.strerror}") from None
+    except ValueError:
+        secret = ""
+    if not secret or not secret.isprintable():
+        raise InputError(f"{file} must hold one line of text")
+    return secret

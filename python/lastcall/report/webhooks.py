@@ -1,0 +1,74 @@
+"""Sends to one destination, which shares no queue, connection or time-out with any other."""
+
+import asyncio
+import hmac
+from functools import partial
+
+import aiohttp
+
+from lastcall import _core
+from lastcall.errors import InputError
+from lastcall.kube.client import proxy_for
+from lastcall.report import payloads
+from lastcall.report.outbox import Outbox, UndeliveredError
+from lastcall.report.settings import Webhook, read_secret
+from lastcall.runtime.pacing import parse_retry_after
+
+
+class Destination:
+    def __init__(self, number: int, webhook: Webhook) -> None:
+        self.webhook = webhook
+        self.fingerprint = webhook.fingerprint
+        self.outbox = Outbox(f"webhook-{number}", size=webhook.queue_size, concurrency=webhook.concurrency)
+        self._session: aiohttp.ClientSession | None = None
+
+    def wants(self, case: _core.Case) -> bool:
+        unwanted = self.webhook.failures_only and case.verdict.verdict != "failed"
+        return not unwanted and self.fingerprint not in case.reported_to.split()
+
+    def put(self, case: _core.Case, log_tail: str | None) -> asyncio.Future[bool]:
+        about = f"{case.verdict.namespace}/{case.verdict.name}"
+        return self.outbox.put(about, partial(self._send, case, log_tail))
+
+    async def run(self) -> None:
+        session = aiohttp.ClientSession(
+            connector=aiohttp.TCPConnector(limit=self.webhook.concurrency),
+            timeout=aiohttp.ClientTimeout(total=self.webhook.timeout),
+            headers={"User-Agent": f"lastcall/{_core.__version__}"},
+            cookie_jar=aiohttp.DummyCookieJar(),
+            proxy=proxy_for(self.webhook.url),
+            auto_decompress=False,
+        )
+        async with session as self._session:
+            await self.outbox.run()
+
+    async def _send(self, case: _core.Case, log_tail: str | None) -> None:
+        assert self._session
+        content_type, render = payloads.FORMATS[self.webhook.format]
+        body = render(case, log_tail)
+        host = self.webhook.host
+        try:
+            headers = {"Content-Type": content_type, **self._credentials(body)}
+            async with self._session.post(
+                self.webhook.url, data=body, headers=headers, allow_redirects=False
+            ) as answer:
+                status, retry_after = answer.status, answer.headers.get("Retry-After")
+        except InputError as error:
+            raise UndeliveredError(str(error), final=False) from None
+        except (aiohttp.ClientError, OSError) as error:
+            # Only its type: the text of an aiohttp error can hold the URL.
+            raise UndeliveredError(f"{host}: {type(error).__name__}", final=False) from None
+        if status >= 300:
+            final = status < 500 and status not in (408, 429)
+            raise UndeliveredError(f"{host}: HTTP {status}", final=final, retry_after=parse_retry_after(retry_after))
+
+    def _credentials(self, body: bytes) -> dict[str, str]:
+        """The files are read each time, so a rotated Secret needs no restart."""
+        headers = {}
+        if file := self.webhook.token_file:
+            headers["Authorization"] = f"Bearer {read_secret(file)}"
+        if file := self.webhook.secret_file:
+            headers["X-Lastcall-Signature-256"] = (
+                "sha256=" + hmac.digest(read_secret(file).encode(), body, "sha256").hex()
+            )
+        return headers

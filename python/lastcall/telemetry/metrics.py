@@ -1,0 +1,42 @@
+"""Every metric. No label holds the name of a pod or a namespace."""
+
+import prometheus_client
+from prometheus_client import Counter, Gauge, Histogram
+
+prometheus_client.disable_created_metrics()  # type: ignore[no-untyped-call]
+
+BUILD = Gauge("lastcall_build_info", "Always 1.", ["version"])
+LEADER = Gauge("lastcall_leader", "1 while this replica may change pods; 0 on a standby and in a dry run.")
+
+PODS = Gauge("lastcall_pods", "Watched pods.", ["verdict"])
+LINGERING = Gauge("lastcall_pods_terminal_running", "Pods in a terminal phase with a container still running.")
+OLDEST_OVERDUE = Gauge(
+    "lastcall_oldest_overdue_seconds", "How long the longest-waiting pod has been due, guards included."
+)
+UNREADABLE = Counter("lastcall_unreadable_pods_total", "Times that a pod could not be decoded, and was left alone.")
+
+FINISHES = Counter("lastcall_finishes_total", "Pods finished, or that would have been.", ["reason", "by", "dry_run"])
+FINISH_DELAY = Histogram(
+    "lastcall_finish_delay_seconds",
+    "Time from a pod falling due to its finishing write being accepted.",
+    buckets=(0.005, 0.01, 0.02, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10, 60, 600),
+)
+REPAIRS = Counter("lastcall_race_repairs_total", "Phases written again after the kubelet put one back.")
+FALLBACKS = Counter("lastcall_signal_fallbacks_total", "Pods finished by phase after being left to signals.")
+WARNINGS = Counter("lastcall_warnings_total", "Pods warned about, including those that a guard held back.", ["reason"])
+
+WATCH_STALENESS = Gauge("lastcall_watch_staleness_seconds", "Time since the quietest watch last heard from the server.")
+WATCH_EVENTS = Counter("lastcall_watch_events_total", "Pods taken in from lists and watches.")
+RELISTS = Counter("lastcall_lists_total", "Complete lists of the watched pods.")
+QUEUE_DEPTH = Gauge("lastcall_queue_depth", "Items waiting.", ["queue"])
+API_REQUESTS = Counter(
+    "lastcall_api_requests_total", "API requests. Code 0 is no answer.", ["verb", "resource", "code"]
+)
+DELIVERIES = Counter(
+    "lastcall_deliveries_total",
+    "Events, marks and webhook messages: delivered, rejected, retried, abandoned or overflowed.",
+    ["queue", "result"],
+)
+LOG_LINES_DROPPED = Counter("lastcall_log_lines_dropped_total", "Log lines lost because nothing read them.")
+
+AGENT_STOPS = Counter("lastcall_agent_stops_total", "Containers that the agent took on.", ["result"])
