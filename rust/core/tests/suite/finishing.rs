@@ -1,0 +1,82 @@
+use lastcall_core::rules::restart::{Restart, plan};
+use lastcall_core::wire::read_saved;
+use serde_json::json;
+
+use crate::build::{HOUR, Pod, at, exited, pod, running, stuck, waiting};
+
+#[track_caller]
+fn assert_drains_until(pod: &Pod, second: u64) {
+    let (before, after) = (pod.at(second - 1), pod.at(second));
+    assert_eq!((before.finish, before.due), (false, Some(at(second))));
+    assert_eq!((after.finish, after.due), (true, None));
+}
+
+#[test]
+fn the_drain_is_short_only_for_sidecars_known_by_name() {
+    assert_drains_until(&stuck(), 25);
+    let meshed = pod([exited("main", 0, 10), running("istio-proxy"), exited("shipper", 0, 11)]).note("main", "main");
+    assert_drains_until(&meshed, 13);
+    assert_drains_until(&meshed.clone().init([running("logs").native()]), 25);
+    assert_drains_until(&meshed.note("drain", "1m"), 70);
+}
+
+#[test]
+fn the_drain_runs_from_the_exit_that_settled_the_verdict() {
+    assert_drains_until(&pod([exited("a", 1, 10), exited("b", 0, 500), running("daprd")]), 503);
+    assert_drains_until(&pod([exited("a", 1, 10), running("b")]).note("main", "a,b"), 25);
+}
+
+#[test]
+fn no_drain_means_no_wait_even_for_a_node_whose_clock_is_ahead() {
+    assert!(stuck().note("drain", "0s").at(5).finish);
+}
+
+#[test]
+fn the_kubelet_ends_a_pod_with_no_ordinary_container_left() {
+    let verdict = pod([exited("main", 0, 10)]).init([running("proxy").native()]).at(11);
+    assert_eq!((verdict.finish, verdict.due), (false, None));
+    assert!(pod([exited("main", 0, 10), waiting("daprd", "CrashLoopBackOff")]).at(HOUR).finish);
+    assert!(pod([exited("main", 0, 10), exited("daprd", 1, 10)]).policy("OnFailure").at(HOUR).finish);
+}
+
+#[test]
+fn only_bare_pods_and_jobs_are_finished_unasked() {
+    let meshed = pod([exited("main", 0, 10), running("istio-proxy")]);
+    let owned = |version, kind| {
+        meshed.clone().set(
+            "metadata",
+            "ownerReferences",
+            json!([{"apiVersion": version, "kind": kind, "controller": true}]),
+        )
+    };
+    let engine = owned("batch/v1", "Job").set("metadata", "labels", json!({"tekton.dev/taskRun": "x"}));
+    assert!(meshed.at(HOUR).finish);
+    assert!(owned("batch/v1", "Job").at(HOUR).finish);
+    for foreign in [owned("batch.volcano.sh/v1alpha1", "Job"), owned("argoproj.io/v1alpha1", "Workflow"), engine] {
+        assert_eq!((foreign.at(HOUR).finish, foreign.at(11).due), (false, None));
+        assert!(foreign.note("sidecars", "istio-proxy").at(HOUR).finish);
+    }
+}
+
+#[test]
+fn a_recorded_verdict_is_written_again_at_once_unless_the_pod_is_going() {
+    let raced = pod([exited("main", 0, 10), exited("proxy", 143, 11)]).finished("Completed", 10);
+    assert!(raced.at(10).finish);
+    assert!(!raced.clone().phase("Failed").at(10).finish);
+    assert!(!raced.deleted(11, 30).at(12).finish);
+}
+
+#[test]
+fn a_restart_is_refused_where_the_kubelet_would_not_start_the_container_again() {
+    let restart =
+        |pod: Pod| read_saved(pod.0.to_string().as_bytes(), |pod| plan(pod, &pod.containers[0]).ok()).unwrap().pods[0];
+    let alone = || pod([running("main")]);
+    assert_eq!(restart(alone().policy("Always")), Some(Restart::Graceful));
+    assert_eq!(restart(alone().init([running("proxy").native()])), Some(Restart::Graceful));
+    assert_eq!(restart(alone().policy("OnFailure")), Some(Restart::Forced));
+    assert_eq!(restart(alone()), None);
+    assert_eq!(restart(alone().policy("Always").deleted(1, 30)), None);
+    assert_eq!(restart(alone().policy("OnFailure").finished("Completed", 1)), None);
+    assert_eq!(restart(pod([running("main").rule("RestartAllContainers", "NotIn", &[0])])), None);
+    assert_eq!(restart(pod([waiting("main", "CrashLoopBackOff")]).policy("Always")), None);
+}
