@@ -97,7 +97,7 @@ def assess(job: Object, pods: list[Object]) -> tuple[Finding, bool]:
     status, node = pod["status"], pod["spec"].get("nodeName")
     if "lastcall/Finished" not in _conditions(pod):
         (verdict,) = classify(json.dumps(pod))
-        if verdict.action == "finish":
+        if (verdict.verdict, verdict.action) == ("succeeded", "finish"):
             return problem("its pod is due, but no controller finished it; check --namespace and --label")
         return problem(f"its pod is {status.get('phase')}. {verdict.message or ''}", final=verdict.hold == "ended")
     if status["phase"] == "Failed" or "Failed" in _conditions(job):

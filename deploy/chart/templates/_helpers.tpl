@@ -1,0 +1,92 @@
+{{- define "lastcall.name" -}}
+{{- ternary .Release.Name (printf "%s-lastcall" .Release.Name) (contains "lastcall" .Release.Name) | trunc 54 | trimSuffix "-" -}}
+{{- end }}
+
+{{/* For objects outside the release's namespace, where two releases of one name could collide. */}}
+{{- define "lastcall.globalName" -}}
+{{ .Release.Namespace }}.{{ include "lastcall.name" . }}
+{{- end }}
+
+{{- define "lastcall.selectorLabels" -}}
+app.kubernetes.io/name: lastcall
+app.kubernetes.io/instance: {{ .Release.Name | quote }}
+{{- end }}
+
+{{- define "lastcall.labels" -}}
+{{ include "lastcall.selectorLabels" . }}
+app.kubernetes.io/version: {{ .Chart.AppVersion | quote }}
+{{- end }}
+
+{{/* The metadata of an object in the release's namespace. Takes (list ROOT SUFFIX). */}}
+{{- define "lastcall.metadata" -}}
+{{- $root := first . -}}
+name: {{ include "lastcall.name" $root }}{{ last . }}
+namespace: {{ $root.Release.Namespace | quote }}
+labels:
+  {{- include "lastcall.labels" $root | nindent 2 }}
+{{- end }}
+
+{{/* What the controller's and the agent's containers share. */}}
+{{- define "lastcall.container" -}}
+image: "{{ .Values.image.repository }}:{{ .Values.image.tag | default .Chart.AppVersion }}"
+imagePullPolicy: {{ .Values.image.pullPolicy }}
+terminationMessagePolicy: FallbackToLogsOnError
+ports:
+  - { name: metrics, containerPort: 8080 }
+  - { name: probes, containerPort: 8081 }
+startupProbe:
+  httpGet: { path: /healthz, port: probes }
+  periodSeconds: 1
+  failureThreshold: 120
+livenessProbe:
+  httpGet: { path: /healthz, port: probes }
+  timeoutSeconds: 5
+readinessProbe:
+  httpGet: { path: /readyz, port: probes }
+  periodSeconds: 5
+  timeoutSeconds: 5
+{{- end }}
+
+{{- define "lastcall.commonArgs" -}}
+- {{ printf "--selector=%s" .Values.selector | quote }}
+- --logging-format={{ .Values.logFormat }}
+{{- range .Values.namespaces }}
+- --namespace={{ . }}
+{{- else }}
+{{- range .Values.excludeNamespaces | default (list "") }}
+- --exclude-namespace={{ . }}
+{{- end }}
+{{- end }}
+{{- if .Values.dryRun }}
+- --dry-run
+{{- end }}
+{{- end }}
+
+{{/* Grants rules over the watched pods: cluster-wide, or in each named namespace. Takes (list ROOT SUFFIX RULES). */}}
+{{- define "lastcall.grant" -}}
+{{- $root := index . 0 }}{{ $suffix := index . 1 }}{{ $rules := index . 2 }}
+{{- $name := print (include "lastcall.globalName" $root) $suffix }}
+{{- range $namespace := $root.Values.namespaces | default (list "") }}
+{{- $kind := ternary "ClusterRole" "Role" (empty $namespace) }}
+{{- range $binding := list "" "Binding" }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: {{ $kind }}{{ $binding }}
+metadata:
+  name: {{ $name }}
+  {{- with $namespace }}
+  namespace: {{ quote . }}
+  {{- end }}
+  labels:
+    {{- include "lastcall.labels" $root | nindent 4 }}
+{{- if $binding }}
+roleRef: { apiGroup: rbac.authorization.k8s.io, kind: {{ $kind }}, name: {{ $name }} }
+subjects:
+  - { kind: ServiceAccount, name: {{ include "lastcall.name" $root }}{{ $suffix }}, namespace: {{ quote $root.Release.Namespace }} }
+{{- else }}
+rules:
+  {{- $rules | trim | nindent 2 }}
+{{- end }}
+{{- end }}
+{{- end }}
+{{- end }}

@@ -1,0 +1,81 @@
+{{- define "lastcall.monitoringMetadata" -}}
+{{ include "lastcall.metadata" . }}
+  {{- with (first .).Values.monitoring.labels }}
+  {{- toYaml . | nindent 2 }}
+  {{- end }}
+{{- end -}}
+
+{{- if .Values.monitoring.serviceMonitor }}
+---
+apiVersion: v1
+kind: Service
+metadata:
+  {{- include "lastcall.metadata" (list . "-metrics") | nindent 2 }}
+spec:
+  clusterIP: None
+  selector:
+    {{- include "lastcall.selectorLabels" . | nindent 4 }}
+    app.kubernetes.io/component: controller
+  ports:
+    - { name: metrics, port: 8080, targetPort: metrics }
+---
+apiVersion: monitoring.coreos.com/v1
+kind: ServiceMonitor
+metadata:
+  {{- include "lastcall.monitoringMetadata" (list . "") | nindent 2 }}
+spec:
+  selector:
+    matchLabels:
+      {{- include "lastcall.selectorLabels" . | nindent 6 }}
+  endpoints:
+    - port: metrics
+{{- end }}
+{{- if .Values.monitoring.alerts }}
+{{- $ours := printf `namespace="%s", service="%s-metrics"` .Release.Namespace (include "lastcall.name" .) }}
+---
+apiVersion: monitoring.coreos.com/v1
+kind: PrometheusRule
+metadata:
+  {{- include "lastcall.monitoringMetadata" (list . "") | nindent 2 }}
+spec:
+  groups:
+    - name: lastcall
+      rules:
+        {{- if not .Values.dryRun }}
+        - alert: LastcallHasNoLeader
+          expr: absent(lastcall_leader{ {{- $ours -}} } == 1)
+          for: 5m
+          labels: { severity: warning }
+          annotations: { summary: No replica of lastcall is finishing pods. }
+        - alert: LastcallPodOverdue
+          expr: max(lastcall_oldest_overdue_seconds{ {{- $ours -}} }) > 900
+          for: 5m
+          labels: { severity: warning }
+          annotations: { summary: A pod is long overdue. A guard is holding it back or writes are failing. }
+        {{- end }}
+        - alert: LastcallFinishedPodsStillRunning
+          expr: min(lastcall_pods_terminal_running{ {{- $ours -}} }) > 0
+          for: 30m
+          labels: { severity: warning }
+          annotations: { summary: Containers keep running in pods with a terminal phase. Run lastcall check. }
+        - alert: LastcallWatchStale
+          expr: lastcall_watch_staleness_seconds{ {{- $ours -}} } > 180
+          for: 5m
+          labels: { severity: warning }
+          annotations: { summary: A replica of lastcall is not hearing from the API server. }
+        - alert: LastcallReportsUndelivered
+          expr: sum by (queue) (increase(lastcall_deliveries_total{ {{- $ours }}, result=~"rejected|abandoned|overflowed"}[15m])) > 0
+          labels: { severity: warning }
+          annotations: { summary: Events or webhook messages from lastcall are not getting through. }
+{{- end }}
+{{- if .Values.monitoring.dashboard }}
+---
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  {{- include "lastcall.monitoringMetadata" (list . "-dashboard") | nindent 2 }}
+    grafana_dashboard: "1"
+data:
+  lastcall.json: |
+    {{- .Files.Get "files/dashboard.json" | nindent 4 }}
+{{- end }}

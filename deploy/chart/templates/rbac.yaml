@@ -1,0 +1,40 @@
+{{- define "lastcall.rules" }}
+- { apiGroups: [""], resources: [pods], verbs: [list, watch] }
+- { apiGroups: [events.k8s.io], resources: [events], verbs: [list] }
+{{- if not .Values.namespaces }}
+- { apiGroups: [""], resources: [nodes], verbs: [get] }
+{{- end }}
+{{- if not .Values.dryRun }}
+- { apiGroups: [""], resources: [pods/status], verbs: [patch] }
+- { apiGroups: [events.k8s.io], resources: [events], verbs: [create] }
+{{- if and .Values.webhooks.secretName .Values.webhooks.logTail }}
+- { apiGroups: [""], resources: [pods/log], verbs: [get] }
+{{- end }}
+{{- end }}
+{{- end -}}
+
+{{- $name := include "lastcall.name" . -}}
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  {{- include "lastcall.metadata" (list . "") | nindent 2 }}
+{{- include "lastcall.grant" (list . "" (include "lastcall.rules" .)) }}
+{{- if and .Values.leaderElection.enabled (not .Values.dryRun) }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  {{- include "lastcall.metadata" (list . "-lease") | nindent 2 }}
+rules:
+  - { apiGroups: [coordination.k8s.io], resources: [leases], resourceNames: [{{ $name }}], verbs: [get, watch, update] }
+  # RBAC cannot narrow create to one name.
+  - { apiGroups: [coordination.k8s.io], resources: [leases], verbs: [create] }
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  {{- include "lastcall.metadata" (list . "-lease") | nindent 2 }}
+roleRef: { apiGroup: rbac.authorization.k8s.io, kind: Role, name: {{ $name }}-lease }
+subjects:
+  - { kind: ServiceAccount, name: {{ $name }}, namespace: {{ quote .Release.Namespace }} }
+{{- end }}

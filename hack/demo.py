@@ -1,0 +1,91 @@
+"""Shows Jobs hanging on a throwaway cluster, and lastcall ending them."""
+
+import contextlib
+import textwrap
+
+import click
+
+from tests.cluster.cluster import STAND_IN_NODE, running
+from tests.support import recorded
+from tests.support.objects import ENABLED, condition, holds, job, pods_of
+from tests.support.replica import Replica, command
+from tests.support.waiting import eventually
+
+HEALTHY = "still-working"
+JOBS = {
+    "sidecar-lives-on": "injected-proxy-first",
+    "step-failed": "step-fails-next-waits",
+    "bad-image": "invalid-image-name",
+    "missing-secret": "missing-secret",
+    HEALTHY: "work-in-progress",
+}
+POLICY = ["--drain=2s", "--start-grace=10s"]
+
+
+def say(text):
+    click.secho(f"\n==> {text}", bold=True)
+
+
+def submit(cluster, api, name, recording):
+    pod = recorded.load(recording)
+    containers = [container | {"volumeMounts": []} for container in pod["spec"]["containers"]]
+    spec = {"containers": containers, "restartPolicy": "Never", "terminationGracePeriodSeconds": 2}
+    spec |= {} if cluster.node else {"nodeName": STAND_IN_NODE}
+    metadata = {"name": name, "labels": ENABLED, "annotations": pod["metadata"].get("annotations")}
+    api.create("jobs", job({"metadata": metadata, "spec": spec}, backoffLimit=0))
+    if not cluster.node:
+        (created,) = eventually(lambda: pods_of(api, name))
+        recorded.set_status(api, created["metadata"]["name"], recording)
+
+
+def show_jobs(api):
+    for name in JOBS:
+        state = next((it for it in ("Complete", "Failed") if holds(api.get(f"jobs/{name}"), it)), "Running")
+        finished = condition(pods_of(api, name)[0], "lastcall/Finished") or {}
+        click.echo(f"job/{name:20}{state:11}{finished.get('reason', '')}".rstrip())
+
+
+def main():
+    say("Starting a throwaway cluster")
+    with running() as cluster, contextlib.ExitStack() as stack:
+        if cluster.node:
+            click.echo("etcd, the API server, the controller manager, the scheduler, a kubelet and containerd are up.")
+        else:
+            click.echo(
+                "Without root there is no kubelet. The control plane is real; pod statuses are replayed recordings."
+            )
+        api, kubeconfig = cluster.api.within("default"), f"--kubeconfig={cluster.kubeconfig}"
+
+        say("Submitting four Jobs that hang, and one that is just slow")
+        for name, recording in JOBS.items():
+            submit(cluster, api, name, recording)
+
+        def explanation():
+            table = command("explain", kubeconfig, *POLICY).stdout
+            return table if "3 to finish now" in table and "CreateContainerFailed" in table else None
+
+        table = eventually(explanation, 90, "the Jobs to hang")
+        show_jobs(api)
+
+        say(f"lastcall explain {' '.join(POLICY)}")
+        for line in table.splitlines():
+            click.echo(textwrap.fill(line, 116, subsequent_indent="    ", break_on_hyphens=False))
+
+        say(f"lastcall run --no-leader-elect {' '.join(POLICY)}")
+        replica = Replica(cluster.host.folder / "lastcall.log", kubeconfig, "--no-leader-elect", *POLICY)
+        stack.callback(replica.stop)
+        stuck = JOBS.keys() - {HEALTHY}
+        for count in range(len(stuck)):
+            record = eventually(lambda count=count: replica.logged("finished pod")[count:], 60, replica.output)[0]
+            click.echo(f"{record['time'][11:19]} finished {record['pod']}: {record['verdict']}, {record['reason']}")
+        for name in stuck:
+            eventually(lambda name=name: any(holds(api.get(f"jobs/{name}"), it) for it in ("Complete", "Failed")), 60)
+
+        say("Each stuck Job has its outcome, and the slow one works on")
+        show_jobs(api)
+        say("Removing the cluster")
+
+
+if __name__ == "__main__":
+    with contextlib.suppress(KeyboardInterrupt):
+        main()

@@ -1,0 +1,1 @@
+"""A throwaway Kubernetes cluster of real binaries, for tests, benchmarks and the demo."""

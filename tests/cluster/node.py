@@ -1,0 +1,71 @@
+"""The real node: containerd and the kubelet."""
+
+import json
+
+from tests.cluster import images
+from tests.cluster.seal import NODE_ADDRESS, POD_NETWORK
+from tests.support.waiting import eventually
+
+NAME = "node"
+
+_CONTAINERD = """
+version = 2
+root = "{folder}/containerd"
+[plugins."io.containerd.internal.v1.opt"]
+path = "{folder}/opt"
+[plugins."io.containerd.grpc.v1.cri"]
+sandbox_image = "{pause}"
+disable_apparmor = true
+disable_hugetlb_controller = true
+restrict_oom_score_adj = true
+cni = {{ bin_dir = "{plugins}", conf_dir = "{folder}/cni" }}
+"""
+_NETWORK = {
+    "cniVersion": "1.0.0",
+    "name": "pods",
+    "plugins": [
+        {
+            "type": "bridge",
+            "bridge": "cni0",
+            "ipam": {"type": "host-local", "subnet": POD_NETWORK, "routes": [{"dst": "0.0.0.0/0", "gw": NODE_ADDRESS}]},
+        }
+    ],
+}
+_KUBELET = {
+    "apiVersion": "kubelet.config.k8s.io/v1beta1",
+    "kind": "KubeletConfiguration",
+    "authentication": {"anonymous": {"enabled": True}, "webhook": {"enabled": False}},
+    "authorization": {"mode": "AlwaysAllow"},
+    "cgroupDriver": "cgroupfs",
+    "containerRuntimeEndpoint": "unix:///run/containerd/containerd.sock",
+    # The machine's memory and disk are not the cluster's to police.
+    "evictionHard": {"memory.available": "1Mi"},
+    "failSwapOn": False,
+    "imageGCHighThresholdPercent": 100,
+    "makeIPTablesUtilChains": False,
+    "oomScoreAdj": 0,
+    "resolvConf": "",
+    "volumePluginDir": "/run/volume-plugins",
+}
+
+
+class Node:
+    def __init__(self, host, kubeconfig, cni_plugins):
+        folder = host.folder
+        (folder / "cni").mkdir()
+        (folder / "cni/pods.conflist").write_text(json.dumps(_NETWORK))
+        (folder / "containerd.toml").write_text(
+            _CONTAINERD.format(folder=folder, pause=images.PAUSE, plugins=cni_plugins)
+        )
+        (folder / "kubelet.json").write_text(json.dumps(_KUBELET))
+        self.containerd = host.start("containerd", "--config", folder / "containerd.toml")
+        eventually(lambda: host.start("ctr", "version").wait() == 0, 60, self.containerd.output)
+        images.load_basics(host)
+        self._host = host
+        self._flags = [f"--config={folder}/kubelet.json", f"--kubeconfig={kubeconfig}"]
+        self.kubelet = None
+
+    def start_kubelet(self):
+        self.kubelet = self._host.start(
+            "kubelet", *self._flags, f"--hostname-override={NAME}", f"--node-ip={NODE_ADDRESS}"
+        )

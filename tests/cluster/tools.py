@@ -1,0 +1,87 @@
+"""Fetches programs into .cache, from conda-forge and the distribution. Installs nothing on the machine.
+
+As a script it takes conda package names, and prints the folder that holds their programs.
+"""
+
+import asyncio
+import contextlib
+import fcntl
+import os
+import re
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+CACHE = Path(__file__).resolve().parents[2] / ".cache"
+KUBERNETES_VERSION = os.environ.get("KUBERNETES_VERSION") or "1.34"
+
+_NODE_PACKAGES = ("containerd", "runc", "containernetworking-plugins", "busybox-static")
+_NODE_PROGRAMS = ("containerd", "ctr", "runc", "busybox")
+
+
+@contextlib.contextmanager
+def _alone():
+    """Parallel test workers share the cache."""
+    CACHE.mkdir(exist_ok=True)
+    with (CACHE / "lock").open("a") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        yield
+
+
+@_alone()
+def conda(*specs):
+    prefix = CACHE / "conda" / "+".join(re.sub(r"[^\w.]+", "-", spec).rstrip(".-") for spec in specs)
+    if not (prefix / "complete").exists():
+        import rattler
+
+        async def install():
+            records = await rattler.solve(["conda-forge"], specs, virtual_packages=rattler.VirtualPackage.detect())
+            await rattler.install(records, prefix, show_progress=False)
+
+        print(f"Fetching {', '.join(specs)} from conda-forge...", file=sys.stderr)
+        asyncio.run(install())
+        (prefix / "complete").touch()
+    return prefix / "bin"
+
+
+@_alone()
+def debian(*packages):
+    """Unpacks packages without installing them, so that no service starts and nothing conflicts."""
+    root = CACHE / "debian" / "+".join(packages)
+    if not (root / "complete").exists():
+        print(f"Fetching {', '.join(packages)} with apt...", file=sys.stderr)
+        state = CACHE / "debian" / "apt"
+        for folder in (state / "partial", root):
+            folder.mkdir(parents=True, exist_ok=True)
+        apt = ["apt-get", "-qq", f"-oDir::State::Lists={state}", f"-oDir::Cache={state}", "-oAPT::Sandbox::User=root"]
+        subprocess.run([*apt, "update"], check=True)
+        subprocess.run([*apt, "download", *packages], cwd=root, check=True)
+        for archive in root.glob("*.deb"):
+            subprocess.run(["dpkg-deb", "--extract", archive, root], check=True)
+            archive.unlink()
+        (root / "complete").touch()
+    return root
+
+
+def kubernetes():
+    version = f"{KUBERNETES_VERSION}.*"
+    return conda(f"kubernetes-server {version}", f"kubernetes-client {version}", "etcd 3.4.*")
+
+
+def helm():
+    return conda("kubernetes-helm 3.*") / "helm"
+
+
+def node():
+    """The folders with the container runtime's programs, and the one with the CNI plug-ins."""
+    if shutil.which("apt-get"):
+        root = debian(*_NODE_PACKAGES)
+        return [root / "usr/bin", root / "usr/sbin", root / "bin"], next(root.glob("usr/*/cni"))
+    if missing := [program for program in _NODE_PROGRAMS if not shutil.which(program)]:
+        sys.exit(f"Without apt, please install these yourself (busybox linked statically): {', '.join(missing)}")
+    return [], next(conda("cni-plugins").parent.rglob("host-local")).parent
+
+
+if __name__ == "__main__":
+    print(conda(*sys.argv[1:]))

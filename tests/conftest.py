@@ -1,0 +1,103 @@
+import contextlib
+import itertools
+import os
+import signal
+
+import hypothesis
+import pytest
+
+from tests.cluster import tools
+from tests.cluster.cluster import IS_ROOT, running
+from tests.support import distribution
+from tests.support.helm import Helm
+from tests.support.replica import Replica
+from tests.support.servers import Proxy, Receiver
+
+hypothesis.settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+hypothesis.settings.load_profile("seeded")
+
+_LEFT_OUT = pytest.StashKey[list]()
+
+
+def pytest_collection_modifyitems(config, items):
+    if IS_ROOT:
+        return
+    left_out = config.stash[_LEFT_OUT] = [item for item in items if item.get_closest_marker("root")]
+    if left_out and os.environ.get("CI"):
+        raise pytest.UsageError("CI must run as root: the tests on the real kubelet may not be left out")
+    config.hook.pytest_deselected(items=left_out)
+    items[:] = [item for item in items if item not in left_out]
+
+
+def pytest_terminal_summary(terminalreporter, config):
+    if left_out := config.stash.get(_LEFT_OUT, []):
+        terminalreporter.section("left out, as they need root")
+        for item in left_out:
+            terminalreporter.line(item.nodeid)
+
+
+@pytest.fixture(scope="session")
+def cluster():
+    with running() as cluster:
+        yield cluster
+
+
+@pytest.fixture
+def api(cluster):
+    """A client within a new namespace."""
+    api = cluster.new_namespace()
+    yield api
+    api.delete("jobs")
+    api.delete("pods", gracePeriodSeconds=0)
+
+
+@pytest.fixture
+def stack():
+    with contextlib.ExitStack() as stack:
+        yield stack
+
+
+@pytest.fixture
+def new_proxy(cluster, stack):
+    return lambda: stack.enter_context(contextlib.closing(Proxy(cluster.api)))
+
+
+@pytest.fixture
+def proxy(new_proxy):
+    return new_proxy()
+
+
+@pytest.fixture
+def new_receiver(cluster, stack):
+    return lambda *answers: stack.enter_context(contextlib.closing(Receiver(*answers)))
+
+
+@pytest.fixture
+def start(cluster, api, tmp_path, stack):
+    """Starts `lastcall run` on the test's namespace, by default with no election."""
+    numbers = itertools.count()
+
+    def start(*flags, via=None, user=None, elect=False, environment=None, everywhere=False):
+        name = tmp_path / f"replica-{next(numbers)}"
+        kubeconfig = cluster.write_kubeconfig(name, server=via and via.url, user=user, namespace=api.namespace)
+        flags = [f"--kubeconfig={kubeconfig}", *flags]
+        flags += [] if everywhere else [f"--namespace={api.namespace}"]
+        flags += [] if elect else ["--no-leader-elect"]
+        replica = Replica(name.with_suffix(".log"), *flags, environment=environment)
+        stack.callback(lambda: print(f"--- {name.name}\n{replica.output()[-6000:]}"))
+        stack.callback(replica.stop, signal.SIGKILL)
+        return replica
+
+    return start
+
+
+@pytest.fixture(scope="session")
+def distributions(cluster, tmp_path_factory):
+    with cluster.host.online():
+        return distribution.wheel_and_sdist(tmp_path_factory.mktemp("dist"))
+
+
+@pytest.fixture(scope="session")
+def helm(cluster):
+    with cluster.host.online():
+        return Helm(cluster, tools.helm())

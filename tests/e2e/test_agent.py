@@ -1,0 +1,245 @@
+"""The agent, inside the cluster's PID namespace, beside the real kubelet."""
+
+import json
+from datetime import datetime
+
+import pytest
+
+from tests.cluster import node
+from tests.support.objects import HIDDEN_WORKER, IDLE, condition, holds, is_torn_down, pod, shell, sidecar, status_of
+from tests.support.replica import LASTCALL, command
+from tests.support.waiting import consistently, eventually
+
+MAIN = {"main": "main"}
+WORK = shell("main", "sleep 2")
+
+
+@pytest.fixture
+def start_agent(cluster, api, stack):
+    def start_agent(*flags, wrapper=()):
+        flags = [
+            f"--kubeconfig={cluster.kubeconfig}",
+            f"--node-name={node.NAME}",
+            f"--namespace={api.namespace}",
+            *flags,
+        ]
+        agent = cluster.host.start(
+            *wrapper, LASTCALL, "agent", "--metrics-bind-address=0", "--health-probe-bind-address=0", *flags
+        )
+        stack.callback(lambda: print(agent.output()))
+        stack.callback(agent.stop)
+        eventually(lambda: "pods are in sync" in agent.output(), 30, agent.output)
+        return agent
+
+    return start_agent
+
+
+def log(api, name, container, **query):
+    return api.raw("GET", f"pods/{name}/log", container=container, **query).decode().split()
+
+
+def torn_down(api, name, timeout=40):
+    eventually(lambda: is_torn_down(api.get(f"pods/{name}")), timeout, f"the teardown of {name}")
+    return api.get(f"pods/{name}")
+
+
+def ready(api, name):
+    eventually(lambda: holds(api.get(f"pods/{name}"), "Ready"), 60)
+    return api.get(f"pods/{name}")
+
+
+def logged_at(agent, text):
+    return next(datetime.fromisoformat(line.split()[0]) for line in agent.output().splitlines() if text in line)
+
+
+def processes(cluster, of):
+    """The pod's containers, by ID."""
+    listed = json.loads(cluster.host.run(LASTCALL, "ps", "-o", "json"))
+    return {it["containerID"]: it["pids"] for it in listed if it["podUID"] == of["metadata"]["uid"]}
+
+
+def container_id(of, name):
+    return status_of(of, name)["containerID"].partition("://")[2]
+
+
+@pytest.mark.parametrize("shared", [False, True], ids=["own PIDs", "shareProcessNamespace"])
+def test_a_hidden_worker_flushes_and_its_neighbour_is_untouched(cluster, api, start, start_agent, shared):
+    start(), start_agent()
+    api.create("pods", pod("neighbour", sidecar("main"), shell("proxy", HIDDEN_WORKER), annotations=MAIN))
+    neighbour = ready(api, "neighbour")
+    before = processes(cluster, neighbour)
+    spec = {"terminationGracePeriodSeconds": 120, "shareProcessNamespace": shared}
+    api.create("pods", pod("stuck", WORK, shell("proxy", HIDDEN_WORKER), annotations=MAIN, **spec))
+
+    assert torn_down(api, "stuck")["status"]["phase"] == "Succeeded"
+
+    assert "flushed" in log(api, "stuck", "proxy")
+    assert len(before[container_id(neighbour, "proxy")]) == 3
+    assert processes(cluster, neighbour) == before
+
+
+def test_pid_1_gets_one_signal_and_a_native_sidecar_none_of_ours(api, start, start_agent):
+    start()
+    agent = start_agent()
+    counting = shell("proxy", f'trap "echo term" TERM; {IDLE}')
+    spec = {"initContainers": [sidecar("native", restartPolicy="Always")], "terminationGracePeriodSeconds": 4}
+    api.create("pods", pod("stuck", WORK, counting, annotations=MAIN, **spec))
+
+    torn_down(api, "stuck")
+
+    assert log(api, "stuck", "proxy").count("term") == 1
+    assert "container=proxy" in agent.output()
+    assert "container=native" not in agent.output()
+
+
+@pytest.mark.parametrize("kind", ["exec", "exec beside a probe", "sleep"])
+def test_a_pre_stop_hook_completes_before_any_signal(cluster, api, start, start_agent, kind):
+    start()
+    agent = start_agent()
+    hook = {"exec": {"command": ["sh", "-c", "sleep 3 && echo hooked >/proc/1/fd/1"]}}
+    fields = {"lifecycle": {"preStop": {"sleep": {"seconds": 3}} if kind == "sleep" else hook}}
+    if "probe" in kind:
+        fields["readinessProbe"] = {"exec": {"command": ["sleep", "0.3"]}, "periodSeconds": 1}
+    api.create(
+        "pods",
+        pod(
+            "stuck", WORK, shell("proxy", HIDDEN_WORKER, **fields), annotations=MAIN, terminationGracePeriodSeconds=120
+        ),
+    )
+
+    finished = torn_down(api, "stuck")
+
+    recorded = datetime.fromisoformat(json.loads(finished["metadata"]["annotations"]["lastcall/verdict"])["at"])
+    assert (logged_at(agent, "signalled the container") - recorded).total_seconds() >= 3
+    assert log(api, "stuck", "proxy") == ["hooked"] * (kind != "sleep") + ["flushed", "done"]
+
+
+def test_a_forking_sidecar_that_ignores_the_signal_is_killed_at_its_deadline(cluster, api, start, start_agent):
+    """By signal and with no leader left, so that neither the kubelet nor a fallback can do it instead."""
+    replica, agent = start("--finish-by=signal"), start_agent()
+    forking = shell("proxy", 'trap "" TERM; while :; do sleep 9999 & sleep 0.05; done')
+    api.create(
+        "pods",
+        pod("stuck", WORK, forking, annotations=MAIN, terminationGracePeriodSeconds=3, shareProcessNamespace=True),
+    )
+    replica.wait_for("finished pod", 60)
+    replica.stop()
+
+    finished = torn_down(api, "stuck")
+
+    assert status_of(finished, "proxy")["state"]["terminated"]["exitCode"] == 137
+    assert container_id(finished, "proxy") not in processes(cluster, finished)
+    assert (logged_at(agent, "killing") - logged_at(agent, "signalled the container")).total_seconds() > 2.5
+
+
+def test_finishing_by_signal_leaves_the_phase_to_the_kubelet(api, start, start_agent, proxy):
+    start("--finish-by=signal", via=proxy), start_agent()
+    api.create(
+        "pods", pod("stuck", WORK, shell("proxy", HIDDEN_WORKER), annotations=MAIN, terminationGracePeriodSeconds=120)
+    )
+
+    finished = torn_down(api, "stuck")
+
+    assert finished["status"]["phase"] == "Succeeded"
+    assert log(api, "stuck", "proxy") == ["flushed", "done"]
+    assert "phase" not in json.loads(next(it.body for it in proxy.writes() if it.is_pod_write))["status"]
+
+
+def test_finishing_by_signal_falls_back_when_no_agent_runs(api, start):
+    replica = start()
+    api.create(
+        "pods",
+        pod("stuck", WORK, sidecar(), annotations={**MAIN, "finish-by": "signal"}, terminationGracePeriodSeconds=3),
+    )
+
+    finished = torn_down(api, "stuck")
+
+    assert finished["status"]["phase"] == "Succeeded"
+    assert condition(finished, "lastcall/Signalled")["reason"] == "FinishedByPhase"
+    assert replica.metric("signal_fallbacks_total") == 1
+
+
+@pytest.mark.parametrize("policy", ["Always", "OnFailure"])
+def test_a_restart_replaces_one_container_once(cluster, api, start_agent, policy):
+    """The container exits 0 when signalled, which under OnFailure would pass for finished work."""
+    agent = start_agent()
+    api.create(
+        "pods",
+        pod("ill", shell("main", HIDDEN_WORKER), sidecar(), restartPolicy=policy, terminationGracePeriodSeconds=120),
+    )
+    before = ready(api, "ill")
+    others = {key: pids for key, pids in processes(cluster, before).items() if key != container_id(before, "main")}
+
+    result = command(
+        "restart", "ill", "-c", "main", "-n", api.namespace, "--wait=40s", f"--kubeconfig={cluster.kubeconfig}"
+    )
+    assert result.returncode == 0, result.stderr
+    agent.stop()
+    start_agent()
+
+    consistently(lambda: status_of(api.get("pods/ill"), "main")["restartCount"] == 1, 2)
+    after = api.get("pods/ill")
+    assert "running" in status_of(after, "main")["state"]
+    assert "flushed" in log(api, "ill", "main", previous="true")
+    assert after["status"]["podIP"] == before["status"]["podIP"]
+    assert len(others) == 2, "the sidecar and the sandbox"
+    assert others.items() <= processes(cluster, after).items()
+
+
+def test_a_forged_status_reaches_neither_another_pod_nor_the_sandbox(cluster, api, start_agent):
+    agent = start_agent()
+    api.create("pods", pod("victim", sidecar("main")))
+    api.create("pods", pod("forger", sidecar("a"), sidecar("b"), restartPolicy="Always"))
+    victim, forger = ready(api, "victim"), ready(api, "forger")
+    before = processes(cluster, victim), processes(cluster, forger)
+    (sandbox,) = before[1].keys() - {container_id(forger, "a"), container_id(forger, "b")}
+    aims = {"a": f"containerd://{container_id(victim, 'main')}", "b": f"containerd://{sandbox}"}
+
+    statuses = [status_of(forger, name) | {"containerID": aim} for name, aim in aims.items()]
+    requests = {f"restart.lastcall/{name}": aim for name, aim in aims.items()}
+    api.patch("pods/forger/status", {"metadata": {"annotations": requests}, "status": {"containerStatuses": statuses}})
+
+    eventually(
+        lambda: "no process is in that container" in agent.output() and "the pod's sandbox" in agent.output(),
+        30,
+        agent.output,
+    )
+    assert (processes(cluster, victim), processes(cluster, forger)) == before
+
+
+def test_a_dry_run_signals_nothing_and_ps_describes_the_processes(cluster, api, start_agent):
+    agent = start_agent("--dry-run")
+    api.create("pods", pod("ill", sidecar("main"), restartPolicy="Always"))
+    ill = ready(api, "ill")
+    before = processes(cluster, ill)
+
+    assert (
+        command("restart", "ill", "-c", "main", "-n", api.namespace, f"--kubeconfig={cluster.kubeconfig}").returncode
+        == 0
+    )
+
+    eventually(lambda: "would stop the container" in agent.output())
+    assert processes(cluster, ill) == before
+    table = cluster.host.run(LASTCALL, "ps")
+    assert all(
+        text in table for text in (ill["metadata"]["uid"], container_id(ill, "main")[:12], "sleep 9999", "sleeping")
+    )
+
+
+@pytest.mark.parametrize(
+    ("wrapper", "complaint"),
+    [
+        (["setpriv", "--bounding-set=-kill", "--inh-caps=-kill"], "without CAP_KILL"),
+        (["unshare", "--pid", "--fork", "--kill-child", "--mount-proc"], "not in the host's PID namespace"),
+    ],
+)
+def test_it_says_what_it_lacks(start_agent, wrapper, complaint):
+    assert complaint in start_agent(wrapper=wrapper).output()
+    assert "ERROR" not in start_agent().output()
+
+
+def test_it_refuses_the_proc_of_another_pid_namespace(cluster):
+    agent = cluster.host.start("unshare", "--pid", "--fork", LASTCALL, "agent", f"--kubeconfig={cluster.kubeconfig}")
+
+    assert agent.wait() == 1
+    assert "another PID namespace" in agent.output()

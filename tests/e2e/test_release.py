@@ -1,0 +1,215 @@
+"""The chart, installed on the real kubelet from an image of the built wheel. The tests share one release, in order."""
+
+import signal
+
+import pytest
+
+from tests.cluster import images
+from tests.cluster.api import RefusedError
+from tests.cluster.seal import NODE_ADDRESS
+from tests.support import accounts, distribution, race
+from tests.support.helm import CHART
+from tests.support.objects import (
+    HIDDEN_WORKER,
+    IDLE,
+    holds,
+    is_torn_down,
+    is_untouched,
+    job,
+    pod,
+    pods_of,
+    shell,
+    sidecar,
+    status_of,
+)
+from tests.support.recorded import replay
+from tests.support.replica import command
+from tests.support.servers import Receiver
+from tests.support.waiting import consistently, eventually
+
+pytestmark = pytest.mark.timeout(600)
+
+MAIN = {"main": "main"}
+WORK = shell("main", "sleep 1")
+
+
+class Release:
+    def __init__(self, cluster, helm, receiver_url):
+        self.api = cluster.new_namespace("lastcall")
+        self.api.create(
+            "secrets", {"metadata": {"name": "hooks"}, "stringData": {"urls": receiver_url, "token": "t0ken"}}
+        )
+        self._helm = helm
+        self._values = {
+            "image": {"repository": "localhost/lastcall", "tag": "1", "pullPolicy": "Never"},
+            "agent": {"enabled": True},
+            "webhooks": {"secretName": "hooks", "bearerToken": True},
+        }
+
+    def upgrade(self, **values):
+        self._helm(
+            "upgrade",
+            "--install",
+            "lastcall",
+            CHART,
+            "-n",
+            "lastcall",
+            "--wait",
+            "--timeout=3m",
+            values=self._values | values,
+        )
+
+    def uninstall(self):
+        self._helm("uninstall", "lastcall", "-n", "lastcall", "--ignore-not-found")
+        eventually(lambda: not self.api.list("pods"), 60)
+
+    def leader(self):
+        return eventually(lambda: accounts.holder(self.api)).partition("_")[0]
+
+
+@pytest.fixture(scope="module")
+def receiver(cluster):
+    receiver = Receiver(host=NODE_ADDRESS)
+    yield receiver
+    receiver.close()
+
+
+@pytest.fixture(scope="module")
+def release(cluster, helm, distributions, receiver, tmp_path_factory):
+    root = tmp_path_factory.mktemp("image") / "root"
+    with cluster.host.online():
+        distribution.assemble_root(root, distributions[0])
+    distribution.load_image(cluster.host, "localhost/lastcall:1", root)
+    release = Release(cluster, helm, receiver.url)
+    try:
+        release.upgrade()
+        yield release
+    finally:
+        print(cluster.kubectl("logs", "-n", "lastcall", "-l", "app.kubernetes.io/name=lastcall", "--ignore-errors"))
+        release.uninstall()
+
+
+def completes_with_one_pod(api, name):
+    eventually(
+        lambda: holds(api.get(f"jobs/{name}"), "Complete") and all(map(is_torn_down, pods_of(api, name))), 90, name
+    )
+    (only,) = pods_of(api, name)
+    assert only["status"]["phase"] == "Succeeded"
+    return only["metadata"]["name"]
+
+
+def test_a_stuck_job_finishes_and_the_agent_reaches_another_user_s_worker(release, api, receiver):
+    spec = {"terminationGracePeriodSeconds": 200, "securityContext": {"runAsUser": 1234}}
+    api.create("jobs", job(pod("stuck", WORK, shell("proxy", HIDDEN_WORKER), annotations=MAIN, **spec)))
+
+    name = completes_with_one_pod(api, "stuck")
+
+    assert b"flushed" in api.raw("GET", f"pods/{name}/log", container="proxy")
+    eventually(lambda: name in receiver.accepted())
+    assert receiver.messages[-1].headers["Authorization"] == "Bearer t0ken"
+
+
+def test_check_passes_and_cleans_up(release, cluster, api):
+    result = command("check", "-n", api.namespace, f"--image={images.BUSYBOX}", f"--kubeconfig={cluster.kubeconfig}")
+
+    assert result.returncode == 0, result.stdout + result.stderr
+    assert [line.split()[:2] for line in result.stdout.splitlines()] == [
+        ["ok", "leader"],
+        ["ok", "rights"],
+        ["ok", "canary"],
+    ]
+    assert "service account lastcall/lastcall" in result.stdout
+    assert api.list("jobs") == []
+
+
+def test_check_fails_where_no_controller_takes_the_canary(release, cluster, api):
+    flags = [f"--image={images.BUSYBOX}", "--label=other=label", "--timeout=8s", f"--kubeconfig={cluster.kubeconfig}"]
+
+    result = command("check", "-n", api.namespace, *flags)
+
+    assert result.returncode == 1
+    assert result.stdout.splitlines()[-1].startswith("FAIL  canary  after 8s")
+
+
+def test_deleting_the_leader_and_a_rolling_upgrade_lose_nothing(release, api, receiver):
+    names = [f"job-{number}" for number in range(10)]
+    for number, name in enumerate(names):
+        api.create("jobs", job(pod(name, shell("main", f"sleep {2 * number}"), sidecar(), annotations=MAIN)))
+    api.create("pods", pod("healthy", sidecar("main"), sidecar(), annotations=MAIN))
+    eventually(lambda: holds(api.get("jobs/job-0"), "Complete"), 60)
+
+    release.api.delete(f"pods/{(deleted := release.leader())}")
+    eventually(lambda: release.leader() != deleted)
+    before = {it["metadata"]["name"] for it in release.api.list("pods")}
+    release.upgrade(podAnnotations={"upgraded": "yes"})
+
+    pods = {completes_with_one_pod(api, name) for name in names}
+    eventually(lambda: pods <= set(receiver.accepted()) and release.leader() not in before)
+    assert is_untouched(api.get("pods/healthy"))
+
+
+@pytest.fixture
+def leaderless(release, cluster):
+    """Only the admission policy is left to hold a phase."""
+    if not cluster.api.find("/apis/admissionregistration.k8s.io/v1/validatingadmissionpolicies"):
+        pytest.skip("this version of Kubernetes has no ValidatingAdmissionPolicy")
+    release.upgrade(replicaCount=0, agent={"enabled": False})
+    eventually(lambda: not release.api.list("pods"), 60)
+
+
+def test_the_policy_closes_the_race_with_no_leader_and_matches_no_other_pod(leaderless, cluster, api, start):
+    api.create("pods", pod("raced", WORK, sidecar(), annotations=MAIN))
+    replay(api, "init-fails", "not-ours")
+
+    with race.held_open(cluster, api, "raced"):
+        replica = start()
+        replica.wait_for("finished pod")
+        replica.stop(signal.SIGKILL)
+        with pytest.raises(RefusedError, match="its phase is final"):
+            race.put_running_back(api, "raced")
+        api.patch("pods/raced", {"metadata": {"labels": {"changed": "yes"}}})
+
+    eventually(lambda: is_torn_down(api.get("pods/raced")), 60)
+    assert api.get("pods/raced")["status"]["phase"] == "Succeeded"
+    assert api.patch("pods/not-ours/status", {"status": {"phase": "Running"}})["status"]["phase"] == "Running"
+
+
+def test_the_policy_survives_a_kubelet_restart_and_never_blocks_a_deletion(leaderless, cluster, api, start):
+    stubborn = shell("proxy", f"trap : TERM; {IDLE}")
+    for name in ("kept", "deleted"):
+        api.create("pods", pod(name, WORK, stubborn, annotations=MAIN, terminationGracePeriodSeconds=6))
+    replica = start()
+    eventually(lambda: len(replica.logged("finished pod")) == 2, 60)
+    replica.stop(signal.SIGKILL)
+
+    cluster.node.kubelet.stop()
+    assert not is_torn_down(api.get("pods/kept"))
+    api.delete("pods/deleted")
+    cluster.node.start_kubelet()
+
+    def is_running(name):
+        return name in cluster.host.run("ctr", "--namespace=k8s.io", "tasks", "list", "--quiet")
+
+    proxy_id = status_of(api.get("pods/kept"), "proxy")["containerID"].partition("://")[2]
+    eventually(lambda: not is_running(proxy_id) and api.find("pods/deleted") is None, 90)
+    assert api.get("pods/kept")["status"]["phase"] == "Succeeded"
+    api.delete("pods/kept")
+    eventually(lambda: api.find("pods/kept") is None, 60)
+
+
+def test_uninstalling_leaves_users_pods_alone(release, api):
+    release.upgrade()
+    api.create("pods", pod("healthy", sidecar("main"), sidecar(), annotations=MAIN))
+    api.create("pods", pod("finished", WORK, sidecar(), annotations=MAIN))
+    eventually(lambda: holds(api.get("pods/healthy"), "Ready") and is_torn_down(api.get("pods/finished")), 60)
+
+    def states():
+        return [
+            (it["status"]["phase"], it["status"]["containerStatuses"], it["metadata"].get("finalizers"))
+            for it in api.list("pods")
+        ]
+
+    before = states()
+    release.uninstall()
+
+    consistently(lambda: states() == before, 1)

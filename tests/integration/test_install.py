@@ -1,0 +1,42 @@
+"""Each way of installing, into a clean environment outside the checkout."""
+
+import os
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from tests.support.distribution import ROOT, RUNTIME, build
+from tests.support.objects import holds
+from tests.support.recorded import STUCK, replay
+from tests.support.waiting import eventually
+
+
+@pytest.mark.timeout(900)
+@pytest.mark.parametrize("source", ["wheel", "sdist", "git"])
+def test_it_installs_and_runs(cluster, api, distributions, tmp_path, stack, source):
+    wheel, sdist = distributions
+    assert re.search(r"-cp311-abi3-manylinux", wheel.name)
+    scripts, uv = tmp_path / "venv/bin", subprocess.check_output(["which", "uv"], text=True).strip()
+    install = [uv, "pip", "install", "--quiet", "--python", scripts / "python", "--constraint", RUNTIME]
+    with cluster.host.online():
+        build(uv, "venv", "--quiet", "--python", Path(sys.executable).resolve(), scripts.parent)
+        if source == "wheel":
+            build("env", f"PATH={scripts}", *install, wheel)  # No Rust is in reach.
+        else:
+            build(*install, sdist if source == "sdist" else f"git+file://{ROOT}")
+    kubectl = Path(cluster.host.which("kubectl"))
+    environment = {"PATH": f"{scripts}{os.pathsep}{kubectl.parent}", "KUBECONFIG": str(cluster.kubeconfig)}
+    replay(api, STUCK)
+
+    table = subprocess.check_output(
+        [kubectl, "lastcall", "explain", "-n", api.namespace], env=environment, cwd=tmp_path, text=True
+    )
+    flags = ["--no-leader-elect", "-n", api.namespace, "--metrics-bind-address=0", "--health-probe-bind-address=0"]
+    daemon = stack.enter_context(subprocess.Popen([scripts / "lastcall", "run", *flags], env=environment, cwd=tmp_path))
+    stack.callback(daemon.terminate)
+
+    assert "finish it now" in table
+    eventually(lambda: holds(api.get(f"pods/{STUCK}"), "lastcall/Finished"), 60)

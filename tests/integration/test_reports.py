@@ -1,0 +1,199 @@
+"""Events and webhooks, with the real API server and real receivers."""
+
+import hmac
+import signal
+
+from tests.support import accounts, recorded
+from tests.support.objects import condition, holds
+from tests.support.recorded import FAILING, HEALTHY, STUCK, in_parallel, manifest, replay, set_status
+from tests.support.replica import command
+from tests.support.waiting import eventually
+
+
+def events(api):
+    ours = api.list("events", fieldSelector="reportingController=lastcall")
+    return sorted((it["regarding"]["kind"], it["regarding"]["name"], it["type"], it["reason"]) for it in ours)
+
+
+def replay_for_a_job(api, recording):
+    """The Job belongs to no controller of this cluster, so its pod stays as it is replayed."""
+    pod = manifest(recording, recording)
+    template = {"spec": {"restartPolicy": "Never", "containers": pod["spec"]["containers"]}}
+    job = api.create("jobs", {"metadata": {"name": "work"}, "spec": {"suspend": True, "template": template}})
+    pod["metadata"]["ownerReferences"] = [
+        {"apiVersion": "batch/v1", "kind": "Job", "name": "work", "uid": job["metadata"]["uid"]}
+    ]
+    api.create("pods", pod)
+    return set_status(api, recording, recording)
+
+
+def test_events_go_on_the_pod_and_its_job_once_even_across_a_restart(api, start):
+    replay_for_a_job(api, FAILING)
+    for recording in (STUCK, "misspelt-main", "native-sidecar-exits-143", HEALTHY):
+        replay(api, recording)
+    expected = [
+        ("Job", "work", "Warning", "ContainerFailed"),
+        ("Pod", FAILING, "Warning", "ContainerFailed"),
+        ("Pod", "misspelt-main", "Warning", "Misconfigured"),
+        ("Pod", STUCK, "Normal", "Completed"),
+    ]
+
+    for _ in range(2):
+        replica = start()
+        eventually(
+            lambda replica=replica: replica.metric("deliveries_total", result="delivered") == 4, what=replica.output
+        )
+        assert replica.stop() == 0
+        assert events(api) == expected
+
+
+def test_a_slow_start_is_warned_of_with_the_kubelet_s_latest_warning(api, start):
+    api.create("pods", manifest(HEALTHY, "slow"))
+    scheduled = [it for it in recorded.status(HEALTHY, age=601)["conditions"] if it["type"] == "PodScheduled"]
+    pod = api.patch("pods/slow/status", {"status": {"conditions": scheduled}})
+    involved = {"kind": "Pod", "namespace": api.namespace, "name": "slow", "uid": pod["metadata"]["uid"]}
+    for minute, reason in enumerate(["FailedScheduling", "FailedMount"]):
+        event = {
+            "metadata": {"name": f"slow.{9 - minute}"},
+            "involvedObject": involved,
+            "type": "Warning",
+            "reason": reason,
+        }
+        api.create(
+            f"/api/v1/namespaces/{api.namespace}/events",
+            event | {"message": "no such secret", "lastTimestamp": f"2026-01-01T00:0{minute}:00Z"},
+        )
+    start()
+
+    (warning,) = eventually(lambda: api.list("events", fieldSelector="reason=SlowStart"))
+
+    assert warning["note"].endswith("FailedMount: no such secret")
+    assert api.get("pods/slow")["status"]["phase"] == "Pending"
+
+
+def test_each_destination_gets_its_own_format_filter_and_credentials(api, start, new_receiver, tmp_path):
+    ci, chat = new_receiver(), new_receiver()
+    (tmp_path / "key").write_text("hmac-key\n"), (tmp_path / "token").write_text("bearer-token\n")
+    pod, _ = replay_for_a_job(api, FAILING), replay(api, STUCK)
+
+    replica = start(
+        f"--webhook-url={ci.url}/hook#token-file={tmp_path}/token",
+        f"--webhook-url={chat.url}/secret-path#format=slack&failures-only&secret-file=",
+        f"--webhook-secret-file={tmp_path}/key",
+    )
+
+    eventually(lambda: all(holds(it, "lastcall/Reported") for it in api.list("pods")), what=replica.output)
+    (message,) = [it for it in ci.messages if it.json["type"] == "lastcall.pod.failed"]
+    event, data = message.json, message.json["data"]
+    assert (event["specversion"], event["id"], event["subject"]) == (
+        "1.0",
+        pod["metadata"]["uid"],
+        f"{api.namespace}/{FAILING}",
+    )
+    assert (data["reason"], data["container"], data["exitCode"], data["retryable"]) == (
+        "ContainerFailed",
+        "main",
+        3,
+        False,
+    )
+    assert (data["owner"]["name"], data["labels"], data["logTail"]) == ("work", pod["metadata"]["labels"], None)
+    assert message.headers["Content-Type"] == "application/cloudevents+json"
+    assert message.headers["Authorization"] == "Bearer bearer-token"
+    assert (
+        message.headers["X-Lastcall-Signature-256"]
+        == "sha256=" + hmac.digest(b"hmac-key", message.body, "sha256").hex()
+    )
+    (slack,) = chat.messages
+    assert "ContainerFailed" in slack.json["text"]
+    assert not {"Authorization", "X-Lastcall-Signature-256"} & slack.headers.keys()
+    assert len(ci.messages) == 2
+
+
+def test_which_answers_are_retried(api, start, new_receiver):
+    elsewhere = new_receiver()
+    final = [new_receiver(answer) for answer in (400, 404, (307, {"Location": elsewhere.url}))]
+    retried = [new_receiver(answer, 200) for answer in (408, 500, "hang", (429, {"Retry-After": "2"}))]
+    replay(api, STUCK)
+
+    replica = start("--webhook-timeout=1s", *(f"--webhook-url={it.url}/secret-path" for it in final + retried))
+
+    eventually(lambda: holds(api.get(f"pods/{STUCK}"), "lastcall/Reported"), what=replica.output)
+    assert [len(it.messages) for it in (elsewhere, *final, *retried)] == [0, 1, 1, 1, 2, 2, 2, 2]
+    assert retried[-1].messages[1].at - retried[-1].messages[0].at >= 2
+    assert "secret-path" not in replica.output() + replica.probe("/metrics")[1]
+
+
+def test_an_overflow_is_counted_and_stays_owed_to_that_destination_alone(api, start, new_receiver):
+    slow, prompt = new_receiver("hang"), new_receiver()
+    flags = [f"--webhook-url={slow.url}", f"--webhook-url={prompt.url}", "--webhook-timeout=1m"]
+    replica = start(*flags, "--webhook-queue-size=1").ready()
+    for name, receiver in (("queued", slow), ("overflows", prompt)):
+        replay(api, STUCK, name)
+        eventually(lambda name=name, receiver=receiver: receiver.messages and name in prompt.accepted())
+    eventually(lambda: condition(api.get("pods/overflows"), "lastcall/Reported").get("message"))
+    assert replica.metric("deliveries_total", queue="webhook-0", result="overflowed") == 1
+    assert replica.logged("report overflowed")
+
+    replica.stop(signal.SIGKILL)
+    slow.answers = [200]
+    start(*flags, "--report-lookback=0s")
+
+    eventually(lambda: sorted(slow.accepted()) == ["overflows", "queued"])
+    assert prompt.accepted().count("overflows") == 1
+
+
+def test_a_first_install_does_not_announce_pods_that_ended_long_ago(api, start, new_receiver):
+    receiver = new_receiver()
+    replay(api, "init-fails", "long-ago", age=3600), replay(api, "init-fails", "just-now")
+    replica = start(f"--webhook-url={receiver.url}").ready()
+
+    api.patch("pods/long-ago", {"metadata": {"labels": {"new": "label"}}})
+
+    eventually(lambda: holds(api.get("pods/just-now"), "lastcall/Reported"))
+    assert replica.stop() == 0
+    assert (receiver.accepted(), [name for _, name, *_ in events(api)]) == (["just-now"], ["just-now"])
+
+
+def test_a_hostile_termination_message_stays_inert(cluster, api, start, new_receiver):
+    hostile = "\x1b[2J\r\nERROR forged\x9b\u202e <!channel> <http://x|y> ``` [red]*x*" + "é" * 2000
+    chat, status = new_receiver(), recorded.status(FAILING)
+    status["containerStatuses"][0]["state"]["terminated"]["message"] = hostile
+    api.create("pods", manifest(FAILING, FAILING))
+    api.patch(f"pods/{FAILING}/status", {"status": status})
+
+    replica = start("--logging-format=text", f"--webhook-url={chat.url}#format=slack")
+
+    (slack,) = eventually(lambda: chat.messages, what=replica.output)
+    (event,) = eventually(lambda: api.list("events"))
+    table = command("explain", "-n", api.namespace, f"--kubeconfig={cluster.kubeconfig}").stdout
+    for shown in (replica.output(), table, event["note"], slack.json["text"]):
+        assert "forged" in shown
+        assert shown.replace("\n", "").isprintable()
+        assert "\nERROR" not in shown
+    assert "<" not in slack.body.decode()
+    assert slack.json["text"].count("`") == 6
+    assert {block["text"]["type"] for block in slack.json["blocks"]} == {"plain_text"}
+
+
+def test_a_thousand_pods_past_bad_receivers_and_a_killed_leader(api, start, new_receiver):
+    hangs, missing, healthy = new_receiver("hang"), new_receiver(404), new_receiver()
+    names = [f"pod-{number}" for number in range(1000)]
+    in_parallel(lambda name: replay(api, STUCK, name), names)
+    flags = [
+        *accounts.timings(6, 5, 0.5),
+        "--kube-api-qps=0",
+        *(f"--webhook-url={it.url}" for it in (hangs, missing, healthy)),
+    ]
+    accounts.released_lease(api)
+    replicas = [start(*flags, elect=True) for _ in range(2)]
+
+    eventually(lambda: len(healthy.messages) > 200, 120)
+    (leader,) = [it for it in replicas if it.logged("leading")]
+    leader.stop(signal.SIGKILL)
+
+    assert len(set(healthy.accepted())) < len(names), "the kill came in the middle"
+    eventually(lambda: set(healthy.accepted()) == set(names), 180)
+    assert {pod["status"]["phase"] for pod in api.list("pods")} == {"Succeeded"}
+    assert len({message.json["id"] for message in healthy.messages}) == len(names)
+    assert hangs.messages
+    assert missing.messages

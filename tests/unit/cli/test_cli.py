@@ -1,0 +1,161 @@
+import json
+import os
+import socket
+import subprocess
+import sys
+
+import pytest
+
+from lastcall.cli import lastcall, options
+from tests.support import recorded
+from tests.support.replica import command
+
+NOW = "--now=2026-12-25T10:57:30Z"
+FAILING = recorded.FOLDER / "main-fails.json"
+
+
+def test_the_table_puts_what_is_stuck_first_and_says_why_and_when():
+    names = ("work-in-progress", "image-pull-backoff", "main-fails", "injected-proxy-first")
+    saved = json.dumps([recorded.load(name) for name in names])
+
+    lines = [" ".join(line.split()) for line in command("explain", "-f", "-", NOW, input=saved).stdout.splitlines()]
+
+    assert lines[1] == "default injected-proxy-first succeeded Completed finish it now"
+    assert lines[2].endswith("Outlived by: istio-proxy.")
+    assert lines[3] == "default image-pull-backoff active - fail it in 4m53s, as ImagePullFailed"
+    assert lines[5] == "default main-fails failed ContainerFailed finish it in 5s, after the drain"
+    assert lines[7:] == [
+        "default work-in-progress active - nothing",
+        "",
+        "4 pods: 2 active, 1 failed, 1 succeeded. 1 to finish now.",
+    ]
+
+
+def test_names_in_a_saved_file_stay_inert():
+    pod = recorded.load("main-fails")
+    pod["metadata"]["name"] = "x\x1b[2J; reboot"
+
+    table = command("explain", "-f", "-", input=json.dumps(pod)).stdout
+
+    assert "\x1b" not in table
+    assert r"kubectl logs 'x\u{1b}[2J; reboot' -n default" in table
+
+
+def test_an_odd_pod_is_named_after_the_others_are_shown():
+    pod = recorded.load("main-fails")
+
+    result = command("explain", "-f", "-", "-o", "json", input=json.dumps([{**pod, "status": 1}, pod]))
+
+    assert (result.returncode, len(json.loads(result.stdout))) == (2, 1)
+    assert result.stderr == "lastcall: standard input: pod default/main-fails: expected an object in status\n"
+
+
+@pytest.mark.parametrize(
+    ("arguments", "words"),
+    [
+        (["explain", "-f", "absent.json"], "cannot read absent.json"),
+        (["explain", "-f", __file__], "neither JSON nor YAML"),
+        (["explain", "-f", FAILING, "--now", "2026-12-25"], "RFC 3339"),
+        (["explain", "-f", FAILING, "--drain", "5"], "--drain"),
+        (["explain", "-f", FAILING, "--sidecar", "["], "glob"),
+        (["explain", "-f", FAILING, "other"], "no pod named other"),
+        (["explain", "../secrets"], "not a valid name"),
+        (["explain", "--kubeconfig", "absent"], "no kubeconfig at absent"),
+        (["run", "--leader-elect-renew-deadline", "20s"], "--leader-elect-lease-duration must be more"),
+        (["run", "--metrics-bind-address", "8080"], "HOST:PORT"),
+        (["run", "--webhook-url", "ftp://user:secret@host"], "http or https"),
+        (["run", "--webhook-url", "http://127.0.0.1/secret#typo"], "after the #"),
+        (["run", "--webhook-url", "http://127.0.0.1", "--webhook-token-file", "absent"], "cannot read absent"),
+        (["run", "-n", "a", "--exclude-namespace", "a"], "excludes every"),
+        (["ps", "--proc-root", "absent"], "--proc-root"),
+    ],
+)
+def test_bad_usage_is_exit_2_and_one_line(arguments, words):
+    result = command(*arguments)
+
+    assert (result.returncode, result.stdout, result.stderr.count("\n")) == (2, "", 1)
+    assert words in result.stderr
+    assert "secret@" not in result.stderr
+
+
+def write_kubeconfig(file, server, **user):
+    config = {
+        "current-context": "c",
+        "contexts": [{"name": "c", "context": {"cluster": "c", "user": "u"}}],
+        "clusters": [{"name": "c", "cluster": {"server": server}}],
+        "users": [{"name": "u", **user}],
+    }
+    file.write_text(json.dumps(config))
+    return f"--kubeconfig={file}"
+
+
+def test_a_malformed_kubeconfig_does_not_give_its_token_away(tmp_path):
+    result = command("explain", write_kubeconfig(tmp_path / "config", "http://127.0.0.1:1", token="hunter2"))
+
+    assert result.returncode == 2
+    assert "Expected key user" in result.stderr
+    assert "hunter2" not in result.stderr
+
+
+def test_a_taken_port_and_an_absent_server_are_exit_1(tmp_path):
+    kubeconfig = write_kubeconfig(tmp_path / "config", "http://127.0.0.1:1", user={"token": "t"})
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        busy = command("run", kubeconfig, f"--metrics-bind-address=127.0.0.1:{taken.getsockname()[1]}")
+    absent = command("explain", kubeconfig)
+
+    assert [(it.returncode, "Traceback" in it.stderr) for it in (busy, absent)] == [(1, False), (1, False)]
+    assert "--metrics-bind-address" in busy.stderr
+    assert "cannot list pods at http://127.0.0.1:1" in absent.stderr
+
+
+def test_a_closed_pipe_ends_it_quietly():
+    reader, writer = os.pipe()
+    os.close(reader)
+
+    result = command(
+        "explain", "-f", FAILING, "-o", "json", capture_output=False, stdout=writer, stderr=subprocess.PIPE
+    )
+
+    os.close(writer)
+    assert result.stderr == ""
+
+
+def test_explaining_a_file_does_not_import_the_client():
+    script = "import sys, lastcall.cli; print({'kubernetes', 'aiohttp', 'asyncio', 'yaml'} & sys.modules.keys())"
+
+    assert subprocess.check_output([sys.executable, "-c", script], text=True) == "set()\n"
+
+
+@pytest.mark.parametrize("name", ["run", "agent"])
+def test_every_flag_of_a_daemon_has_a_variable(name):
+    for option in lastcall.commands[name].params:
+        assert option.envvar == f"LASTCALL_{option.name.upper()}"
+
+
+def test_variables_carry_lists_and_flags_win(monkeypatch):
+    variables = {"NAMESPACE": "a, b", "LEADER_ELECT": "false", "WEBHOOK_URL": "http://a/?x=1,2,http://b", "DRAIN": "9s"}
+    for name, value in variables.items():
+        monkeypatch.setenv(f"LASTCALL_{name}", value)
+
+    values = lastcall.commands["run"].make_context("run", ["--drain=1m"]).params
+
+    assert (values["namespace"], values["leader_elect"], values["drain"]) == (("a", "b"), False, 60)
+    assert values["webhook_url"] == ("http://a/?x=1,2", "http://b")
+
+
+def test_naming_kube_system_overrides_its_default_exclusion():
+    with lastcall.commands["run"].make_context("run", ["-n", "kube-system"]) as context:
+        assert [scope.namespace for scope in options.selection(context.params).scopes()] == ["kube-system"]
+
+
+def test_ps_needs_only_cgroup_and_stat(tmp_path):
+    for pid, path in ((7, f"/kubepods/podab-cd/{'a' * 64}"), (8, f"/../{'b' * 64}"), (9, "/init.scope")):
+        (tmp_path / str(pid)).mkdir()
+        (tmp_path / f"{pid}/cgroup").write_text(f"0::{path}\n")
+        (tmp_path / f"{pid}/stat").write_text(f"{pid} (x) S {'1 ' * 49}")
+
+    assert json.loads(command("ps", "--proc-root", tmp_path, "-o", "json").stdout) == [
+        {"containerID": "b" * 64, "podUID": None, "pids": [8]},
+        {"containerID": "a" * 64, "podUID": "ab-cd", "pids": [7]},
+    ]
+    assert "ab-cd" in command("ps", "--proc-root", tmp_path).stdout
