@@ -30,6 +30,7 @@ from tests.support.waiting import consistently, eventually
 pytestmark = pytest.mark.timeout(600)
 
 MAIN = {"main": "main"}
+CHECK = ["check", "--leader-elect-resource-namespace=lastcall"]
 WORK = shell("main", "sleep 1")
 
 
@@ -110,7 +111,7 @@ def test_a_stuck_job_finishes_and_the_agent_reaches_another_user_s_worker(releas
 
 
 def test_check_passes_and_cleans_up(release, cluster, api):
-    result = command("check", "-n", api.namespace, f"--image={images.BUSYBOX}", f"--kubeconfig={cluster.kubeconfig}")
+    result = command(*CHECK, "-n", api.namespace, f"--image={images.BUSYBOX}", f"--kubeconfig={cluster.kubeconfig}")
 
     assert result.returncode == 0, result.stdout + result.stderr
     assert [line.split()[:2] for line in result.stdout.splitlines()] == [
@@ -125,7 +126,7 @@ def test_check_passes_and_cleans_up(release, cluster, api):
 def test_check_fails_where_no_controller_takes_the_canary(release, cluster, api):
     flags = [f"--image={images.BUSYBOX}", "--label=other=label", "--timeout=8s", f"--kubeconfig={cluster.kubeconfig}"]
 
-    result = command("check", "-n", api.namespace, *flags)
+    result = command(*CHECK, "-n", api.namespace, *flags)
 
     assert result.returncode == 1
     assert result.stdout.splitlines()[-1].startswith("FAIL  canary  after 8s")

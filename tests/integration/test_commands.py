@@ -84,3 +84,16 @@ def test_check_names_a_missing_leader_and_a_missing_right(api, lastcall):
     assert result.returncode == 1
     assert "is lastcall running" in failures[0]
     assert "may not patch pods/status" in failures[1]
+
+
+def test_check_finds_the_lease_unless_several_have_its_name(cluster, api, lastcall):
+    name, home = api.namespace, cluster.new_namespace()
+    home.create("leases", {"metadata": {"name": name}, "spec": {"holderIdentity": "gone", "leaseDurationSeconds": 1}})
+    assert (
+        f"nobody has renewed the Lease {home.namespace}/{name}"
+        in lastcall("check", "--leader-elect-resource-name", name).stdout
+    )
+
+    accounts.released_lease(cluster.new_namespace(), name)
+
+    assert "pass --leader-elect-resource-namespace" in lastcall("check", "--leader-elect-resource-name", name).stderr

@@ -2,6 +2,7 @@
 
 import os
 import re
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -19,12 +20,13 @@ from tests.support.waiting import eventually
 def test_it_installs_and_runs(cluster, api, distributions, tmp_path, stack, source):
     wheel, sdist = distributions
     assert re.search(r"-cp311-abi3-manylinux", wheel.name)
-    scripts, uv = tmp_path / "venv/bin", subprocess.check_output(["which", "uv"], text=True).strip()
+    scripts, uv = tmp_path / "venv/bin", shutil.which("uv")
     install = [uv, "pip", "install", "--quiet", "--python", scripts / "python", "--constraint", RUNTIME]
     with cluster.host.online():
         build(uv, "venv", "--quiet", "--python", Path(sys.executable).resolve(), scripts.parent)
         if source == "wheel":
-            build("env", f"PATH={scripts}", *install, wheel)  # No Rust is in reach.
+            no_rust = [folder for folder in os.get_exec_path() if not Path(folder, "cargo").exists()]
+            build("env", f"PATH={os.pathsep.join(no_rust)}", *install, wheel)
         else:
             build(*install, sdist if source == "sdist" else f"git+file://{ROOT}")
     kubectl = Path(cluster.host.which("kubectl"))

@@ -16,9 +16,9 @@ def events(api):
 
 
 def replay_for_a_job(api, recording):
-    """The Job belongs to no controller of this cluster, so its pod stays as it is replayed."""
+    """The Job is suspended and does not control the pod, which therefore stays as it is replayed."""
     pod = manifest(recording, recording)
-    template = {"spec": {"restartPolicy": "Never", "containers": pod["spec"]["containers"]}}
+    template = {"spec": pod["spec"]}
     job = api.create("jobs", {"metadata": {"name": "work"}, "spec": {"suspend": True, "template": template}})
     pod["metadata"]["ownerReferences"] = [
         {"apiVersion": "batch/v1", "kind": "Job", "name": "work", "uid": job["metadata"]["uid"]}

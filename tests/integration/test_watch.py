@@ -16,6 +16,11 @@ from tests.support.objects import holds
 from tests.support.recorded import HEALTHY, STUCK, replay
 from tests.support.waiting import eventually
 
+EXEC_PLUG_IN = """
+import json, sys
+print(json.dumps({"apiVersion": "v1", "kind": "ExecCredential", "status": {"token": open(sys.argv[1]).read()}}))
+"""
+
 
 @pytest.fixture
 async def watching(cluster, api, proxy, tmp_path, monkeypatch):
@@ -135,10 +140,11 @@ def finishes_a_new_pod(api, name):
 def test_a_rotated_token_is_picked_up_and_never_logged(api, start, proxy, tmp_path, source):
     file, old = tmp_path / "token", accounts.create(api, "old")
     file.write_text(old + "\n")
-    plug_in = "import json, sys; print(json.dumps({'apiVersion': 'v1', 'kind': 'ExecCredential', 'status': {'token': open(sys.argv[1]).read()}}))"
     users = {
         "token file": {"tokenFile": str(file)},
-        "exec plug-in": {"exec": {"apiVersion": "v1", "command": sys.executable, "args": ["-c", plug_in, str(file)]}},
+        "exec plug-in": {
+            "exec": {"apiVersion": "v1", "command": sys.executable, "args": ["-c", EXEC_PLUG_IN, str(file)]}
+        },
     }
     replica = start(
         "--leader-elect-lease-duration=6s",

@@ -5,6 +5,7 @@ from typing import Any
 
 from lastcall.check.finding import Finding
 from lastcall.election.lease import to_record
+from lastcall.errors import InputError
 from lastcall.kube.client import ApiError, Client
 from lastcall.kube.routes import Route
 
@@ -22,6 +23,8 @@ async def locate(client: Client, name: str, namespace: str | None, default_names
                 raise
             found = {}
         homes = [lease["metadata"]["namespace"] for lease in found.get("items") or []]
+        if len(homes) > 1 and default_namespace not in homes:
+            raise InputError(f"{', '.join(homes)} each have a Lease {name}; pass --leader-elect-resource-namespace")
         namespace = homes[0] if len(homes) == 1 else default_namespace
     return Route("leases", namespace, name)
 

@@ -7,10 +7,10 @@ import click
 
 from lastcall.cli import options, process
 from lastcall.cli.options import flag
-from lastcall.cli.types import Name
+from lastcall.cli.types import Command, Name
 
 
-@click.command()
+@click.command(cls=Command)
 @flag("--node-name", type=Name(), help="The node whose pods to watch. Default: the host name, as for the kubelet.")
 @flag("--proc-root", type=click.Path(path_type=Path), default="/proc", metavar="DIR", help="Where the host's /proc is.")
 @flag("--dry-run", is_flag=True, help="Log what would be stopped, and signal nothing.")

@@ -50,7 +50,11 @@ def check(**values: Any) -> None:
         raise InputError("--label must be KEY=VALUE")
     if values["service_account"] and values["service_account"].count("/") != 1:
         raise InputError("--service-account must be NAMESPACE/NAME")
-    if not asyncio.run(_check(values)):
+    try:
+        passed = asyncio.run(_check(values))
+    except KeyboardInterrupt:
+        raise LastcallError("interrupted") from None  # Exit 0 would pass for a verdict.
+    if not passed:
         raise LastcallError("the installation failed the check")
 
 

@@ -1,3 +1,4 @@
+import os
 import re
 import sys
 from datetime import UTC, datetime
@@ -14,6 +15,8 @@ from lastcall.errors import InputError
 from lastcall.library.classify import UnreadablePodsError, classify
 from lastcall.library.policy import Policy
 from lastcall.library.saved import MAX_BYTES
+
+_CHUNK_BYTES = 1 << 20
 
 
 def _parse_now(_: click.Context, __: click.Parameter, text: str | None) -> datetime:
@@ -43,6 +46,7 @@ def _parse_now(_: click.Context, __: click.Parameter, text: str | None) -> datet
 @click.option("--now", callback=_parse_now, metavar="RFC3339", help="Judge as at this time.")
 @options.output_option
 @options.policy_flags
+@options.finishing_flags(hidden=True)  # They change no verdict, but a command line of `run` can be reused.
 @options.connection_flags
 def explain(**values: Any) -> None:
     """Show what is stuck, why, and what lastcall would do. Changes nothing.
@@ -100,7 +104,13 @@ class _Judge:
 def _read(file: str) -> bytes:
     try:
         with sys.stdin.buffer if file == "-" else Path(file).open("rb") as stream:
-            return stream.read(MAX_BYTES + 1)
+            # Asking for the limit outright would reserve that much memory. A pipe has no size.
+            size, chunks = min(os.fstat(stream.fileno()).st_size, MAX_BYTES), []
+            left = MAX_BYTES + 1
+            while left > 0 and (chunk := stream.read(max(size + 1, _CHUNK_BYTES))):
+                chunks.append(chunk)
+                left -= len(chunk)
+            return b"".join(chunks)
     except OSError as error:
         raise InputError(f"cannot read {file}: {error.strerror}") from None
 

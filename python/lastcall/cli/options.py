@@ -16,14 +16,14 @@ if TYPE_CHECKING:
     from lastcall.kube.watch import Selection
     from lastcall.telemetry.server import Addresses
 
-Command = TypeVar("Command", bound=Callable[..., Any])
+Callback = TypeVar("Callback", bound=Callable[..., Any])
 Values = dict[str, Any]
 
 flag = partial(click.option, cls=Flag)
 
 
-def group(*options: Callable[[Any], Any]) -> Callable[[Command], Command]:
-    def apply(command: Command) -> Command:
+def group(*options: Callable[[Any], Any]) -> Callable[[Callback], Callback]:
+    def apply(command: Callback) -> Callback:
         for option in reversed(options):
             command = option(command)
         return command
@@ -88,6 +88,34 @@ policy_flags = group(
     ),
 )
 
+
+def finishing_flags(*, hidden: bool) -> Callable[[Callback], Callback]:
+    return group(
+        flag(
+            "--finish-by",
+            type=click.Choice(["phase", "signal"]),
+            default="phase",
+            hidden=hidden,
+            help="How to end a pod. signal needs the agent.",
+        ),
+        flag(
+            "--max-termination-grace",
+            type=Duration(off=True),
+            default="5m",
+            hidden=hidden,
+            help="Write no phase while containers run in a pod with a longer grace period.",
+        ),
+        flag(
+            "--max-failures-per-minute",
+            type=click.IntRange(0),
+            default=20,
+            metavar="N",
+            hidden=hidden,
+            help="How many verdicts from a grace to act on, for each namespace.",
+        ),
+    )
+
+
 daemon_flags = group(
     flag("--metrics-bind-address", type=Address(), default=":8080", help="Where to serve /metrics. 0 turns it off."),
     flag(
@@ -137,7 +165,7 @@ def policy(values: Values) -> Policy:
         start_grace=spelled("start_grace"),
         unschedulable_grace=spelled("unschedulable_grace"),
         pending_grace=spelled("pending_grace"),
-        finish_by=values.get("finish_by", "phase"),
+        finish_by=values["finish_by"],
     )
 
 

@@ -7,7 +7,7 @@ import click
 
 from lastcall.cli import options, process
 from lastcall.cli.options import Values, flag, group
-from lastcall.cli.types import Duration, Name
+from lastcall.cli.types import Command, Duration, Name
 from lastcall.errors import InputError
 
 if TYPE_CHECKING:
@@ -16,25 +16,7 @@ if TYPE_CHECKING:
 
 _acting_flags = group(
     flag("--dry-run", is_flag=True, help="Log and count what would be done. Writes nothing, and takes no Lease."),
-    flag(
-        "--finish-by",
-        type=click.Choice(["phase", "signal"]),
-        default="phase",
-        help="How to end a pod. signal needs the agent.",
-    ),
-    flag(
-        "--max-termination-grace",
-        type=Duration(off=True),
-        default="5m",
-        help="Write no phase while containers run in a pod with a longer grace period.",
-    ),
-    flag(
-        "--max-failures-per-minute",
-        type=click.IntRange(0),
-        default=20,
-        metavar="N",
-        help="How many verdicts from a grace to act on, for each namespace.",
-    ),
+    options.finishing_flags(hidden=False),
     flag(
         "--kube-api-qps",
         type=click.FloatRange(0),
@@ -124,7 +106,7 @@ _report_flags = group(
 )
 
 
-@click.command()
+@click.command(cls=Command)
 @options.connection_flags
 @options.selection_flags
 @options.policy_flags

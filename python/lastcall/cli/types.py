@@ -1,4 +1,4 @@
-"""The kinds of value that flags take."""
+"""The kinds of value that flags take, and the ways to spell them."""
 
 import math
 import os
@@ -76,3 +76,15 @@ class Flag(click.Option):
             # A URL can hold commas of its own.
             return re.findall(r"[^\s]+", re.sub(r",(?=\s*https?://)" if "URL" in self.variable else ",", " ", value))
         return super().value_from_envvar(ctx)
+
+
+class Command(click.Command):
+    """Also takes switches as Go programs do: --leader-elect=false."""
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        spellings: dict[str, list[str]] = {}
+        for switch in self.params:
+            if isinstance(switch, click.Option) and switch.is_flag:
+                spellings[f"{switch.opts[0]}=true"] = switch.opts[:1]
+                spellings[f"{switch.opts[0]}=false"] = switch.secondary_opts
+        return super().parse_args(ctx, [word for arg in args for word in spellings.get(arg, [arg])])

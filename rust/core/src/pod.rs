@@ -280,6 +280,6 @@ impl<'a> Pod<'a> {
             _ => container.latest_exit_time(),
         });
         let times = conditions.map(|condition| condition.since).chain(containers);
-        times.chain([self.start_time, self.created]).max().flatten()
+        times.chain([self.start_time]).max().flatten().or(self.created)
     }
 }

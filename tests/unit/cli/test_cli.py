@@ -143,6 +143,14 @@ def test_variables_carry_lists_and_flags_win(monkeypatch):
     assert values["webhook_url"] == ("http://a/?x=1,2", "http://b")
 
 
+def test_switches_can_be_spelled_as_in_go():
+    flags = ["--leader-elect=false", "--dry-run=true", "--fail-fast=false"]
+
+    values = lastcall.commands["run"].make_context("run", flags).params
+
+    assert (values["leader_elect"], values["dry_run"], values["fail_fast"]) == (False, True, False)
+
+
 def test_naming_kube_system_overrides_its_default_exclusion():
     with lastcall.commands["run"].make_context("run", ["-n", "kube-system"]) as context:
         assert [scope.namespace for scope in options.selection(context.params).scopes()] == ["kube-system"]
