@@ -59,6 +59,7 @@ class _Server:
     def __init__(self, workload, pods):
         self._workload, self._pods = workload, pods
         self._watch, self._watched, self._expired = None, asyncio.Event(), asyncio.Event()
+        self._asked, self._open = asyncio.Event(), asyncio.Event()
         self._fresh = itertools.count(10**9)
         self._sent_at, self._latencies = {}, []
         self._lease = {"metadata": {"name": "lastcall", "resourceVersion": "1"}, "spec": {"leaseDurationSeconds": 1}}
@@ -73,6 +74,8 @@ class _Server:
                 self._latencies.append(time.monotonic() - self._sent_at.pop(int(request.path.split("/")[-2][-12:])))
             await request.read()
             return web.json_response({})
+        self._asked.set()
+        await self._open.wait()
         return await self._stream(request) if "watch" in request.query else self._page(request)
 
     def _page(self, request):
@@ -88,6 +91,16 @@ class _Server:
         await self._expired.wait()
         self._expired.clear()
         return response
+
+    async def await_first_list(self):
+        """The list is held back until `release`, so that a start-up can be told from a sync."""
+        await asyncio.wait_for(self._asked.wait(), 60)
+
+    async def release(self):
+        self._open.set()
+
+    async def await_watch(self):
+        await asyncio.wait_for(self._watched.wait(), 300)
 
     async def churn(self, events, rate, due_every=None):
         """Modifies pods, each event in a write of its own. Returns the seconds from each due pod to its write."""

@@ -5,6 +5,7 @@ import json
 import os
 import re
 import statistics
+import subprocess
 import sys
 import time
 from collections import defaultdict
@@ -41,16 +42,19 @@ def with_psutil():
 
 def main(count, rounds):
     populate(count)
+    time.sleep(6 if rounds > 1 else 0)  # The scanner keeps rereading host processes that are under 5 s old.
     wanted, warm = f"{0:064x}", Scanner("/proc")
     assert {container: pids for container, _, pids in warm.containers()} == with_psutil()
     contenders = {
         "psutil, first": lambda: psutil.process_iter.cache_clear() or with_psutil()[wanted],
         "psutil, again": lambda: with_psutil()[wanted],
         "first": lambda: Scanner("/proc").members(wanted, POD),
+        "after a fork": lambda: warm.members(wanted, POD),
         "again": lambda: warm.members(wanted, POD),
     }
     seconds = defaultdict(list)
     for _ in range(rounds):
+        subprocess.run(["true"], check=True)
         for name, look_up in contenders.items():
             began = time.process_time()
             assert len(look_up()) == 10

@@ -30,7 +30,9 @@ class Informer(Replica):
 
 def _lastcall(log, server, flags):
     cluster = {"name": "c", "cluster": {"server": server.url, "certificate-authority": str(server.authority)}}
-    config = {"current-context": "c", "clusters": [cluster], "contexts": [{"name": "c", "context": {"cluster": "c"}}]}
+    context = {"name": "c", "context": {"cluster": "c", "user": "u"}}
+    user = {"name": "u", "user": {"token": "unchecked"}}
+    config = {"current-context": "c", "clusters": [cluster], "contexts": [context], "users": [user]}
     log.with_name("config").write_text(json.dumps(config))
     return Replica(log, f"--kubeconfig={log.with_name('config')}", *flags)
 
@@ -41,8 +43,12 @@ def synced(workload, pods, folder, *flags, informer=None):
     with contextlib.closing(Replay(workload, pods, folder)) as server:
         daemon = Informer(folder / "log", informer, server) if informer else _lastcall(folder / "log", server, flags)
         try:
+            server.call("await_first_list")
+            daemon.start_cpu = cpu(daemon)
+            server.call("release")
+            server.call("await_watch")
             daemon.ready(300)
-            daemon.sync_cpu = cpu(daemon)
+            daemon.sync_cpu = cpu(daemon) - daemon.start_cpu
             assert_verdicts(daemon, workload, pods)
             yield server, daemon
         finally:

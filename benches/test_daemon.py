@@ -14,6 +14,7 @@ KIB, MIB = 2**10, 2**20
 
 @dataclass
 class Reading:
+    start_cpu: float
     sync_cpu: float
     resident: int
     idle_cpu: float = 0.0
@@ -26,7 +27,7 @@ def test_against_client_go(once, workload, informer, size, results, tmp_path):
     def read(pods, informer=None):
         with synced(workload, pods, tmp_path, informer=informer) as (server, daemon):
             time.sleep(idle / 5)
-            reading, before = Reading(daemon.sync_cpu, resident(daemon)), cpu(daemon)
+            reading, before = Reading(daemon.start_cpu, daemon.sync_cpu, resident(daemon)), cpu(daemon)
             if pods:
                 time.sleep(idle)
                 reading.idle_cpu = (cpu(daemon) - before) / idle
@@ -53,9 +54,9 @@ def test_against_client_go(once, workload, informer, size, results, tmp_path):
         )
         results.ratio(
             f"Start and first sync of {large:,} pods, CPU",
-            full.sync_cpu,
+            full.start_cpu + full.sync_cpu,
             "client-go",
-            peer[1].sync_cpu,
+            peer[1].start_cpu + peer[1].sync_cpu,
             "s",
             at_least=3,
         )
@@ -70,8 +71,13 @@ def test_against_client_go(once, workload, informer, size, results, tmp_path):
     else:
         results.notices.append("\nGo is not installed, so the client-go peer was left out.")
     growth = f"from {large // 10:,} to {large:,} pods"
-    cost = (full.sync_cpu - empty.sync_cpu, small.sync_cpu - empty.sync_cpu)
-    results.limit(f"Growth of a sync's CPU {growth}", cost[0] / max(cost[1], 1e-3), "times", at_most=12)
+    results.limit(
+        f"Growth of a sync's CPU {growth}",
+        full.sync_cpu / small.sync_cpu,
+        "times",
+        at_most=12,
+        detail=f" ({small.sync_cpu:.2f} s and {full.sync_cpu:.2f} s)",
+    )
     results.limit(
         f"Growth of the pods' memory {growth}",
         (full.resident - empty.resident) / max(small.resident - empty.resident, 1),

@@ -22,3 +22,5 @@ def test_a_look_up(once, size, results, processes):
     among = f"among {processes:,} processes, CPU a process"
     results.ratio(f"First scan {among}", cost["first"], "psutil", cost["psutil, first"], "µs", at_least=4)
     results.ratio(f"Repeated look-up {among}", cost["again"], "psutil", cost["psutil, again"], "µs", at_least=30)
+    after = f"Repeated look-up after a fork, {among}"
+    results.ratio(after, cost["after a fork"], "psutil", cost["psutil, again"], "µs", at_least=30)

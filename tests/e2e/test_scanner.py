@@ -36,6 +36,7 @@ seen["stale signal sent"] = scanner.signal(stale, 9)
 seen["reused"] = look()
 time.sleep(6)
 look(), look()
+subprocess.run(["true"])
 reads = scanner.reads
 scanner.members(A, UID)
 seen["reads when settled"] = scanner.reads - reads
@@ -46,7 +47,7 @@ print(json.dumps(seen))
 """
 
 
-def test_the_cache_follows_moves_and_reused_pids_and_then_reads_nothing(cluster):
+def test_the_cache_follows_moves_and_reused_pids_and_then_reads_no_process_again(cluster):
     output = cluster.host.run("unshare", "--pid", "--fork", "--mount-proc", sys.executable, "-c", SCRIPT)
 
     assert json.loads(output) == {
@@ -54,6 +55,6 @@ def test_the_cache_follows_moves_and_reused_pids_and_then_reads_nothing(cluster)
         "moved in": {"a": [500], "b": []},
         "stale signal sent": False,
         "reused": {"a": [], "b": [500]},
-        "reads when settled": 0,
+        "reads when settled": 1,  # The count of forks.
         "zombie": {"a": [], "b": []},
     }

@@ -61,7 +61,8 @@ class Replica:
             return None, ""
 
     def ready(self, timeout=60):
-        eventually(lambda: self.probe("/readyz")[0] == 200, timeout, self.output)
+        eventually(lambda: self.probe("/readyz")[0] == 200 or not self.alive, timeout, self.output)
+        assert self.alive, self.output()
         return self
 
     def metric(self, name, **labels):

@@ -45,8 +45,8 @@ class Lease:
             "timeoutSeconds": str(_WATCH_SECONDS),
         }
         route = self.route._replace(name=None)
-        async with self._client.stream("watch", route, query, idle=idle, timeout=_WATCH_SECONDS + idle) as content:
-            while line := await content.readline():
+        async with self._client.stream("watch", route, query, idle=idle, timeout=_WATCH_SECONDS + idle) as response:
+            while line := await response.content.readline():
                 try:
                     event = json.loads(line)
                     kind, found = event["type"], event["object"]

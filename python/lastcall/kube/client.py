@@ -115,11 +115,11 @@ class Client:
     @contextlib.asynccontextmanager
     async def stream(
         self, verb: str, route: Route, query: Query, *, accept: str = JSON, idle: float, timeout: float
-    ) -> AsyncIterator[aiohttp.StreamReader]:
+    ) -> AsyncIterator[aiohttp.ClientResponse]:
         """A long answer. It fails after `idle` seconds of silence, as a half-open connection never would."""
         with self._explaining(verb, route):
             async with asyncio.timeout(timeout), await self._send(verb, route, None, query, accept, idle) as response:
-                yield response.content
+                yield response
 
     def _allowance(self) -> float:
         seconds = self._fence() if self._fence else float("inf")

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from lastcall import _core
 from lastcall.errors import InputError
 from lastcall.kube.client import PROTOBUF, ApiError, Client, Query
+from lastcall.kube.gatherer import Gatherer
 from lastcall.kube.routes import Route
 from lastcall.runtime.pacing import Backoff
 from lastcall.telemetry import log, metrics
@@ -136,12 +137,16 @@ class PodWatch:
     async def _pour(self, verb: str, query: Query, timeout: float) -> None:
         query = {**self._scope.query, **query}
         stream = self._client.stream(verb, self._route, query, accept=PROTOBUF, idle=_IDLE_TIMEOUT, timeout=timeout)
-        async with stream as content:
+        async with stream as response:
             self._watched |= verb == "watch"
             self.heard_at = time.monotonic()
-            while chunk := await content.readany():
+            gatherer = Gatherer(response)
+            while chunk := await response.content.readany():
                 self.heard_at = time.monotonic()
-                self._take(self.store.feed(chunk))
+                batch = self.store.feed(chunk)
+                self._take(batch)
+                if verb == "watch" and gatherer.is_worthwhile(batch.events, len(chunk), self.heard_at):
+                    await gatherer.gather()
 
     def _take(self, batch: _core.Batch) -> None:
         metrics.WATCH_EVENTS.inc(batch.events)

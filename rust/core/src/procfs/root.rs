@@ -34,7 +34,18 @@ impl Root {
         !self.is_procfs || own.is_ok_and(|pid| pid.as_bytes() == std::process::id().to_string().as_bytes())
     }
 
-    /// Each PID, with the inode number of its directory.
+    /// How many processes and threads the kernel has made since boot.
+    pub(super) fn forks(&mut self) -> Option<u64> {
+        if !self.is_procfs {
+            return None;
+        }
+        let mut lines = self.read(".", "stat")?.rsplit(|&byte| byte == b'\n');
+        let count = lines.find_map(|line| line.strip_prefix(b"processes "))?;
+        // Some sandboxes always say 0.
+        std::str::from_utf8(count).ok()?.parse().ok().filter(|&count| count > 0)
+    }
+
+    /// Each PID in order, with the inode number of its directory.
     pub(super) fn list(&self) -> io::Result<Vec<(u32, u64)>> {
         rustix::fs::seek(&self.directory, SeekFrom::Start(0))?;
         let mut buffer = vec![MaybeUninit::uninit(); 64 << 10];
@@ -43,6 +54,7 @@ impl Root {
             let pid = entry.file_name().to_str().ok().and_then(|name| name.parse().ok());
             pids.extend(pid.map(|pid| (pid, entry.ino())));
         }
+        pids.sort_unstable();
         Ok(pids)
     }
 
@@ -54,7 +66,7 @@ impl Root {
         while self.buffer.len() < MAX_FILE_BYTES {
             self.buffer.reserve(8 << 10);
             let count = rustix::io::read(&file, spare_capacity(&mut self.buffer)).ok()?;
-            // The kernel writes these two in one piece, which saves asking for the end of the file.
+            // The kernel writes these in one piece, which saves asking for the end of the file.
             let whole = matches!(name, "cgroup" | "stat") && self.buffer.len() < self.buffer.capacity();
             if count == 0 || whole {
                 return Some(&self.buffer);

@@ -1,15 +1,17 @@
 //! Maps containers to their processes, and remembers what cannot have changed.
 //!
 //! The kernel gives each new process a new `/proc/PID` inode, so one pass over the directory tells
-//! which PIDs are still the same processes, without opening anything.
+//! which PIDs are still the same processes, without opening anything. If nothing has forked since the
+//! last pass, even that is left out.
 
 use std::collections::BTreeMap;
+use std::hash::BuildHasher;
 use std::io;
 
-use foldhash::HashMap;
+use foldhash::fast::FixedState;
 use rustix::time::{ClockId, clock_gettime};
 
-use super::{Membership, Root, Stat};
+use super::{Membership, Root, Stat, parse_cgroup};
 
 /// A runtime forks on the host and then moves the child into its container, so the cgroup of a
 /// process younger than this is not final.
@@ -25,48 +27,57 @@ pub struct Member {
 }
 
 struct Known {
+    pid: u32,
     inode: u64,
-    membership: Option<Membership>,
+    membership: Option<Box<Membership>>,
+    /// Of the container's ID, so that a look-up passes over the others without following a pointer.
+    fingerprint: u64,
     /// When `membership` was read, in seconds after boot. None once it is known to be final.
     provisional: Option<u64>,
-    pass: u64,
 }
 
 pub struct Scanner {
     pub root: Root,
-    known: HashMap<u32, Known>,
-    pass: u64,
+    /// In PID order.
+    known: Vec<Known>,
+    /// The allocation of the pass before last, to fill again.
+    spare: Vec<Known>,
+    /// The kernel's count of forks before the last listing.
+    forks: Option<u64>,
 }
 
 impl Scanner {
     pub fn new(root: Root) -> Self {
-        Self { root, known: HashMap::default(), pass: 0 }
+        Self { root, known: Vec::new(), spare: Vec::new(), forks: None }
     }
 
     fn refresh(&mut self) -> io::Result<()> {
         let now = clock_gettime(ClockId::Boottime).tv_sec.cast_unsigned();
-        let Self { root, known, pass } = self;
-        *pass += 1;
-        for (pid, inode) in root.list()? {
-            // The kernel reports inode 1 when it could not make one.
-            if let Some(entry) = known.get_mut(&pid).filter(|entry| root.is_procfs && entry.inode == inode && inode > 1)
-            {
-                entry.provisional = entry.provisional.filter(|&read| was_young(root, pid, read));
-                entry.pass = *pass;
-                if entry.provisional.is_none() {
-                    continue;
-                }
-            }
-            let entry = match root.read(pid, "cgroup").map(super::parse_cgroup) {
-                Some(membership) => {
-                    Known { inode, provisional: membership.is_none().then_some(now), membership, pass: *pass }
-                }
-                // Gone, or unreadable for the moment: there is nothing to remember.
-                None => continue,
-            };
-            known.insert(pid, entry);
+        let Self { root, known, spare, forks } = self;
+        let forks_now = root.forks();
+        // With no fork there is no new process. One that has gone is noticed when its stat is read.
+        if forks_now.is_some() && forks_now == *forks && known.iter().all(|it| it.provisional.is_none()) {
+            return Ok(());
         }
-        known.retain(|_, entry| entry.pass == *pass);
+        let listed = root.list()?;
+        *forks = forks_now;
+        std::mem::swap(known, spare);
+        let mut before = spare.drain(..).peekable();
+        for (pid, inode) in listed {
+            while before.next_if(|gone| gone.pid < pid).is_some() {}
+            // The kernel reports inode 1 when it could not make one.
+            let same = before.next_if(|old| root.is_procfs && (old.pid, old.inode) == (pid, inode) && inode > 1);
+            if let Some(old) = same.filter(|old| old.provisional.is_none_or(|read| !was_young(root, pid, read))) {
+                known.push(Known { provisional: None, ..old });
+            } else if let Some(membership) = root.read(pid, "cgroup").map(parse_cgroup) {
+                let (fingerprint, provisional) =
+                    (membership.as_ref().map_or(0, fingerprint), membership.is_none().then_some(now));
+                known.push(Known { pid, inode, membership: membership.map(Box::new), fingerprint, provisional });
+            } else {
+                // Gone, or unreadable for the moment: worth another listing.
+                *forks = None;
+            }
+        }
         Ok(())
     }
 
@@ -74,15 +85,12 @@ impl Scanner {
     pub fn containers(&mut self) -> io::Result<BTreeMap<Membership, Vec<u32>>> {
         self.refresh()?;
         let mut containers: BTreeMap<&Membership, Vec<u32>> = BTreeMap::new();
-        for (&pid, entry) in &self.known {
-            if let Some(membership) = &entry.membership
-                && self.root.stat(pid).is_some_and(|stat| !stat.zombie)
+        for Known { pid, membership, .. } in &self.known {
+            if let Some(membership) = membership
+                && self.root.stat(*pid).is_some_and(|stat| !stat.zombie)
             {
-                containers.entry(membership).or_default().push(pid);
+                containers.entry(membership).or_default().push(*pid);
             }
-        }
-        for pids in containers.values_mut() {
-            pids.sort_unstable();
         }
         Ok(containers.into_iter().map(|(membership, pids)| (membership.clone(), pids)).collect())
     }
@@ -90,17 +98,21 @@ impl Scanner {
     /// The live processes of one container of one pod, oldest first.
     pub fn members(&mut self, container: &Membership) -> io::Result<Vec<Member>> {
         self.refresh()?;
-        let Self { root, known, .. } = self;
+        let (Self { root, known, .. }, wanted) = (self, fingerprint(container));
         let in_pod = |pid| {
-            let membership = known.get(&pid).and_then(|entry| entry.membership.as_ref());
-            membership.is_some_and(|membership| membership.pod_uid == container.pod_uid)
+            let found = known.binary_search_by_key(&pid, |it| it.pid).ok().and_then(|at| known[at].membership.as_ref());
+            found.is_some_and(|membership| membership.pod_uid == container.pod_uid)
         };
-        let pids = known.iter().filter(|(_, entry)| entry.membership.as_ref() == Some(container));
-        let live = pids.filter_map(|(&pid, _)| Some((pid, root.stat(pid).filter(|stat| !stat.zombie)?)));
+        let inside = known.iter().filter(|it| it.fingerprint == wanted && it.membership.as_deref() == Some(container));
+        let live = inside.filter_map(|it| Some((it.pid, root.stat(it.pid).filter(|stat| !stat.zombie)?)));
         let mut members: Vec<_> = live.map(|(pid, stat)| Member { pid, entered: !in_pod(stat.parent), stat }).collect();
         members.sort_unstable_by_key(|member| (member.stat.start, !member.entered, member.pid));
         Ok(members)
     }
+}
+
+fn fingerprint(membership: &Membership) -> u64 {
+    FixedState::default().hash_one(&membership.container_id)
 }
 
 fn was_young(root: &mut Root, pid: u32, at: u64) -> bool {
