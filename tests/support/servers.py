@@ -105,6 +105,7 @@ class Proxy(Server):
         self.fault = lambda request: None
         self.delay = 0.0
         self.json_only = False
+        self.rewrite = lambda chunk: chunk
         self._api = api
         self._silenced_at = 0.0
         self._streams = set()
@@ -183,5 +184,5 @@ class Proxy(Server):
             async for chunk in answer.content.iter_any():
                 if self._silenced_at > request.at:
                     await asyncio.Event().wait()
-                await response.write(chunk)
+                await response.write(self.rewrite(chunk))
             return response

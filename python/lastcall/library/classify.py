@@ -58,7 +58,7 @@ def _serialise(pods: Pods) -> bytes:
     if isinstance(pods, bytes | bytearray | memoryview):
         return normalise(bytes(pods))
     try:
-        return json.dumps(_in_wire_form(pods), default=_plain).encode()
+        return json.dumps(_in_wire_form(pods), default=_plain).encode() + b"\n"
     except (TypeError, ValueError, RecursionError) as error:
         raise InputError(f"not pods: {error}") from None
 

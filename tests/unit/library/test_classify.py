@@ -86,8 +86,9 @@ BAD = {
         JSON.replace('"exitCode": 3', '"exitCode": "3"'),
         "status.containerStatuses.state.terminated.exitCode",
     ),
+    "a misspelt kind": (YAML.replace("kind: Pod", "kind: pod"), "expected Pod in kind"),
     "no exit code": (JSON.replace('"exitCode": 3,', ""), "exitCode"),
-    "not a pod at all": (42, "expected a Kubernetes object|cut off"),
+    "not a pod at all": (42, "expected a Kubernetes object"),
 }
 
 

@@ -121,7 +121,7 @@ impl<T, F: FnMut(&Pod) -> T> Reader<T, F> {
             }
         })?;
 
-        let is_core = matches!(&*it.api_version, b"" | b"v1");
+        let is_core = !it.api_version.contains(&b'/');
         let is_pod = match &*it.kind {
             b"" if it.holds_others => return Ok(true),
             b"List" | b"PodList" if is_core => return Ok(true),
@@ -130,6 +130,11 @@ impl<T, F: FnMut(&Pod) -> T> Reader<T, F> {
                 return Ok(false);
             }
             b"" | b"Pod" => is_core,
+            // No other core kind has containers, so this is a misspelt pod.
+            _ if is_core && !it.draft.pod.containers.is_empty() => {
+                it.misfit = Some(Error::from(Fault::Expected("Pod")).inside("kind"));
+                true
+            }
             _ => false,
         };
         // Whatever looked like pods inside it was something else.
