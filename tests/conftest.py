@@ -16,24 +16,25 @@ from tests.support.servers import Proxy, Receiver
 hypothesis.settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 hypothesis.settings.load_profile("seeded")
 
-_LEFT_OUT = pytest.StashKey[list]()
+_NEEDS_ROOT = "needs root"
 
 
-def pytest_collection_modifyitems(config, items):
-    if IS_ROOT:
-        return
-    left_out = config.stash[_LEFT_OUT] = [item for item in items if item.get_closest_marker("root")]
-    if left_out and os.environ.get("CI"):
+def pytest_configure():
+    if os.environ.get("CI") and not IS_ROOT:
         raise pytest.UsageError("CI must run as root: the tests on the real kubelet may not be left out")
-    config.hook.pytest_deselected(items=left_out)
-    items[:] = [item for item in items if item not in left_out]
 
 
-def pytest_terminal_summary(terminalreporter, config):
-    if left_out := config.stash.get(_LEFT_OUT, []):
-        terminalreporter.section("left out, as they need root")
-        for item in left_out:
-            terminalreporter.line(item.nodeid)
+@pytest.hookimpl(tryfirst=True)
+def pytest_runtest_setup(item):
+    if not IS_ROOT and item.path.parent.name == "e2e":
+        pytest.skip(_NEEDS_ROOT)
+
+
+def pytest_terminal_summary(terminalreporter):
+    if left_out := [it for it in terminalreporter.stats.get("skipped", []) if _NEEDS_ROOT in str(it.longrepr)]:
+        terminalreporter.section("left out, as a real kubelet needs root")
+        for report in left_out:
+            terminalreporter.line(report.nodeid)
 
 
 @pytest.fixture(scope="session")

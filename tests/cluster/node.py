@@ -58,8 +58,8 @@ class Node:
             _CONTAINERD.format(folder=folder, pause=images.PAUSE, plugins=cni_plugins)
         )
         (folder / "kubelet.json").write_text(json.dumps(_KUBELET))
-        self.containerd = host.start("containerd", "--config", folder / "containerd.toml")
-        eventually(lambda: host.start("ctr", "version").wait() == 0, 60, self.containerd.output)
+        containerd = host.start("containerd", "--config", folder / "containerd.toml")
+        eventually(lambda: host.start("ctr", "version").wait() == 0, 60, containerd.output)
         images.load_basics(host)
         self._host = host
         self._flags = [f"--config={folder}/kubelet.json", f"--kubeconfig={kubeconfig}"]

@@ -128,6 +128,7 @@ def test_a_forking_sidecar_that_ignores_the_signal_is_killed_at_its_deadline(clu
     finished = torn_down(api, "stuck")
 
     assert status_of(finished, "proxy")["state"]["terminated"]["exitCode"] == 137
+    assert "sleep (root, sleeping" in agent.output()
     assert container_id(finished, "proxy") not in processes(cluster, finished)
     assert (logged_at(agent, "killing") - logged_at(agent, "signalled the container")).total_seconds() > 2.5
 

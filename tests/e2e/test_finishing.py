@@ -169,10 +169,10 @@ def test_twenty_jobs_complete_while_their_labels_change(api, start, stack):
 
 
 @pytest.mark.parametrize(("repair", "phase"), [(True, "Succeeded"), (False, "Failed")], ids=["repaired", "control"])
-def test_the_forced_race_fails_the_pod_unless_it_is_repaired(cluster, api, start, repair, phase):
+def test_the_forced_race_fails_the_pod_unless_it_is_repaired(api, start, repair, phase):
     api.create("pods", pod("raced", WORK, sidecar(), annotations=MAIN))
 
-    with race.held_open(cluster, api, "raced"):
+    with race.held_open(api, "raced"):
         replica = start()
         replica.wait_for("finished pod")
         if not repair:

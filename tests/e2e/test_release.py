@@ -162,13 +162,12 @@ def test_the_policy_closes_the_race_with_no_leader_and_matches_no_other_pod(lead
     api.create("pods", pod("raced", WORK, sidecar(), annotations=MAIN))
     replay(api, "init-fails", "not-ours")
 
-    with race.held_open(cluster, api, "raced"):
+    with race.held_open(api, "raced"):
         replica = start()
         replica.wait_for("finished pod")
         replica.stop(signal.SIGKILL)
         with pytest.raises(RefusedError, match="its phase is final"):
             race.put_running_back(api, "raced")
-        api.patch("pods/raced", {"metadata": {"labels": {"changed": "yes"}}})
 
     eventually(lambda: is_torn_down(api.get("pods/raced")), 60)
     assert api.get("pods/raced")["status"]["phase"] == "Succeeded"

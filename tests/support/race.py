@@ -5,35 +5,29 @@ Running put back, and a changed label. It then tears the pod down knowing only t
 """
 
 import contextlib
-import signal
+import socket
 import time
 
 from tests.support.objects import status_of
 from tests.support.waiting import eventually
 
-_FOR_THE_KUBELET_TO_NOTICE = 0.7
+_FOR_THE_KUBELET_TO_NOTICE = 2.0
 
 
 @contextlib.contextmanager
-def held_open(cluster, api, name):
-    """Waits for main to exit, then keeps the worker busy by freezing the container runtime."""
+def held_open(api, name):
+    """Waits for main to exit, then keeps the worker busy pulling from a registry that does not answer."""
     eventually(lambda: "terminated" in status_of(api.get(f"pods/{name}"), "main")["state"], 60)
-    cluster.node.containerd.send(signal.SIGSTOP)
-    try:
-        # The first sync can still use what it knew of the runtime. The second waits for news.
-        for turn in ("first", "second"):
-            _relabel(api, name, turn)
-        yield
-    finally:
-        cluster.node.containerd.send(signal.SIGCONT)
+    with socket.create_server(("127.0.0.1", 0)) as registry:
+        debugger = {"name": "debugger", "image": f"127.0.0.1:{registry.getsockname()[1]}/absent:1"}
+        api.patch(f"pods/{name}/ephemeralcontainers", {"spec": {"ephemeralContainers": [debugger]}})
+        registry.settimeout(60)
+        with registry.accept()[0]:
+            yield
+            api.patch(f"pods/{name}", {"metadata": {"labels": {"changed": "yes"}}})
+            time.sleep(_FOR_THE_KUBELET_TO_NOTICE)
+            registry.close()
 
 
 def put_running_back(api, name):
-    time.sleep(_FOR_THE_KUBELET_TO_NOTICE)
     api.patch(f"pods/{name}/status", {"status": {"phase": "Running"}})
-    _relabel(api, name, "last")
-
-
-def _relabel(api, name, value):
-    api.patch(f"pods/{name}", {"metadata": {"labels": {"turn": value}}})
-    time.sleep(_FOR_THE_KUBELET_TO_NOTICE)

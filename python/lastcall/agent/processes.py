@@ -25,8 +25,11 @@ class Description:
     name: str = "?"
     user: str = "?"
     state: str = "?"
-    resident_bytes: int | None = None
+    resident: str = "?"
     command: str = ""
+
+    def __str__(self) -> str:
+        return f"{self.name} ({self.user}, {self.state}, {self.resident})"
 
 
 def describe(pid: int, *, command: bool) -> Description:
@@ -40,7 +43,7 @@ def describe(pid: int, *, command: bool) -> Description:
         name=facts["name"] or "?",
         user=facts["username"] or "?",
         state=facts["status"] or "?",
-        resident_bytes=facts["memory_info"].rss if facts["memory_info"] else None,
+        resident=f"{facts['memory_info'].rss / 2**20:.1f}Mi" if facts["memory_info"] else "?",
         command=" ".join(facts.get("cmdline") or ()),
     )
 

@@ -86,10 +86,7 @@ class Stopper:
 
     async def _kill(self) -> str:
         members = self._container.members()
-        described = [
-            f"{member.pid} {member.name} ({describe(member.pid, command=False).state})"
-            for member in members[:_MAX_DESCRIBED]
-        ]
+        described = [f"{it.pid} {describe(it.pid, command=False)}" for it in members[:_MAX_DESCRIBED]]
         log.warning(
             "the grace period is over; killing", **self._about, count=len(members), processes=", ".join(described)
         )

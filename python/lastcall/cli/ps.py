@@ -31,6 +31,5 @@ def ps(proc_root: Path, output: str) -> None:
         for pid in pids:
             it = describe(pid, command=True)
             owner = (pod or "-", container[:12]) if pid == pids[0] else ("", "")
-            memory = "?" if it.resident_bytes is None else f"{it.resident_bytes / 2**20:.1f}Mi"
-            table.append((*owner, str(pid), it.user, it.state, memory, (it.command or it.name)[:_COMMAND_WIDTH]))
+            table.append((*owner, str(pid), it.user, it.state, it.resident, (it.command or it.name)[:_COMMAND_WIDTH]))
     click.echo("\n".join("".join(row) for row in align(table)))

@@ -95,7 +95,7 @@ class Elector:
                 await asyncio.sleep(min(backoff.delay(failures, error.retry_after), max(left / 2, 0.02)))
 
     async def _step(self) -> bool:
-        """Writes, polls or waits. True after a write."""
+        """Writes, polls or waits. True after a request that went well."""
         election, now = self._election, boot_time()
         write_at = election.write_at if self._eligible else math.inf
         # A holder's renewals keep a working watch talking, so only silence calls for a poll.
@@ -111,6 +111,7 @@ class Elector:
         elif now >= poll_at and election.renewed_at is None:
             await self._lease.read(timeout)
             self._heard_at = boot_time()
+            return True
         else:
             await nap(self._news, (write_at if election.renewed_at else min(write_at, poll_at)) - now)
         return False

@@ -66,6 +66,8 @@ class Client:
         configuration.proxy = configuration.proxy or proxy_for(self.host)
         configuration.connection_pool_maxsize = 0  # Callers bound themselves; a watch must never wait for a slot.
         configuration.client_session_kwargs = {"trust_env": False, "read_bufsize": 1 << 18}
+        # Python 3.13 rejects older clusters' certificates for lacking extensions that Go never asks for.
+        configuration.disable_strict_ssl_verification = True
         configuration.trace_configs = [self._last_look()] if fence else None
         try:
             self._api = ApiClient(configuration)

@@ -80,6 +80,8 @@ class Reporter:
             self._post(case, events.about_verdict(case))
         destinations = [destination for destination in self._destinations if destination.wants(case)]
         if self._dry_run and destinations:
+            for destination in destinations:
+                metrics.DELIVERIES.labels(destination.outbox.name, "dry_run").inc()
             log.info("would call webhooks", pod=_name(case), verdict=verdict.verdict, reason=verdict.reason)
         elif self._may_write and (destinations or (ours and self._destinations)):
             delivery = asyncio.create_task(self._deliver(case, destinations))

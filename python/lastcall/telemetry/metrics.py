@@ -34,7 +34,7 @@ API_REQUESTS = Counter(
 )
 DELIVERIES = Counter(
     "lastcall_deliveries_total",
-    "Events, marks and webhook messages: delivered, rejected, retried, abandoned or overflowed.",
+    "Events, marks and webhook messages: delivered, rejected, retried, abandoned, overflowed or dry_run.",
     ["queue", "result"],
 )
 LOG_LINES_DROPPED = Counter("lastcall_log_lines_dropped_total", "Log lines lost because nothing read them.")

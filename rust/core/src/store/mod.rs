@@ -145,6 +145,11 @@ impl Store {
     }
 
     fn judge(&self, pod: &Pod, now: Now, seen: &mut Sightings) -> Judgement {
+        if pod.phase.is_terminal() {
+            // There is no work left for a first sighting to protect.
+            *seen = Sightings::default();
+            return judge(pod, &self.policy, now.wall, None);
+        }
         seen.update(pod, now.steady);
         let judgement = judge(pod, &self.policy, now.wall, Some(seen));
         if judgement.idle_since.is_none() {

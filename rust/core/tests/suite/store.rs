@@ -94,6 +94,12 @@ fn a_trouble_that_cleared_or_changed_starts_a_new_grace() {
 }
 
 #[test]
+fn an_ended_pod_gets_the_verdict_that_explain_gives_it() {
+    let ended = pod([waiting("main", "ErrImagePull")]).phase("Failed");
+    assert_eq!(Watch::controller(false).event("ADDED", &ended, HOUR).cases[0].verdict, ended.at(HOUR));
+}
+
+#[test]
 fn throttling_is_remembered_through_a_terse_back_off_message() {
     let mut watch = Watch::controller(false);
     watch.see(&pod([waiting("main", "ErrImagePull").state("message", "429 Too Many Requests")]), HOUR);
