@@ -107,6 +107,8 @@ def inside(command):
     for change in (
         "link set lo up",
         "link add cni0 type bridge",
+        # Left alone, a bridge's address changes as pods come and go, which cuts the other pods off for a while.
+        "link set cni0 address 02:00:00:00:00:01",
         f"address add {NODE_ADDRESS}/16 dev cni0",
         "link set cni0 up",
         # Pods then reach the `kubernetes` Service with no kube-proxy.
