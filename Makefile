@@ -19,7 +19,8 @@ demo: build ## Watch stuck Jobs end on a throwaway cluster
 
 test: build ## Run the Rust and Python tests
 	$(WITH) cargo test --locked --quiet -p lastcall-core
-	$(WITH) pytest --numprocesses 2 --dist loadfile $(PYTEST_FLAGS)
+	$(WITH) pytest --numprocesses 2 --dist loadfile -m "not alone"
+	$(WITH) pytest -m alone
 
 lint: build ## Check style, types, layers and generated files
 	$(WITH) ruff check

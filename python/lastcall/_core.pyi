@@ -95,7 +95,7 @@ class Case:
     labels: list[tuple[str, str]]
     step: Literal["phase", "signal", "fallback", "repair"] | None
     report: bool
-    warning: Literal["Misconfigured", "SlowStart"] | None
+    warning: Literal["Misconfigured", "SlowStart", "PhaseOverruled"] | None
     stops: list[Stop]
     since: float
     """When these needs arose."""

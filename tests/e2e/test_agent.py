@@ -94,6 +94,8 @@ def test_pid_1_gets_one_signal_and_a_native_sidecar_none_of_ours(api, start, sta
 
 @pytest.mark.parametrize("kind", ["exec", "exec beside a probe", "sleep"])
 def test_a_pre_stop_hook_completes_before_any_signal(cluster, api, start, start_agent, kind):
+    if kind == "sleep" and int(cluster.api.get("/version")["minor"].rstrip("+")) < 30:
+        pytest.skip("this version of Kubernetes has no sleep hooks")
     start()
     agent = start_agent()
     hook = {"exec": {"command": ["sh", "-c", "sleep 3 && echo hooked >/proc/1/fd/1"]}}

@@ -144,6 +144,7 @@ def test_a_log_tail_comes_from_the_failing_container(api, start, new_receiver):
     assert message.json["data"]["logTail"] == "4\n5\n"
 
 
+@pytest.mark.alone
 def test_twenty_jobs_complete_while_their_labels_change(api, start, stack):
     start().ready()
     done = threading.Event()

@@ -160,6 +160,16 @@ def warnings(api, reason):
     return api.list("events", fieldSelector=f"reason={reason}")
 
 
+def test_a_terminal_phase_that_the_kubelet_wrote_over_ours_is_warned_of_and_left(api, start):
+    replay(api, STUCK)
+    start().wait_for("finished pod")
+
+    api.patch(f"pods/{STUCK}/status", {"status": {"phase": "Failed"}})
+
+    eventually(lambda: warnings(api, "PhaseOverruled"))
+    assert phase(api, STUCK) == "Failed"
+
+
 def test_a_long_termination_grace_holds_the_phase_back_only_while_something_runs(api, start):
     replay(api, STUCK, terminationGracePeriodSeconds=301)
     replay(api, STUCK, "at-the-limit", terminationGracePeriodSeconds=300)

@@ -30,12 +30,13 @@ class Key(NamedTuple):
 
 
 class Once(enum.IntFlag):
-    """Things to do only once for a pod."""
+    """Things to do only once for a pod. The store has room for eight."""
 
     REPORT = enum.auto()
     DRY_RUN = enum.auto()
     MISCONFIGURED = enum.auto()
     SLOW_START = enum.auto()
+    PHASE_OVERRULED = enum.auto()
     TERMINATION_GRACE = enum.auto()
     NODE_NOT_READY = enum.auto()
     FAILURE_RATE = enum.auto()

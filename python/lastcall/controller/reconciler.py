@@ -15,6 +15,7 @@ from lastcall.telemetry import log, metrics
 
 _WORKERS = 16
 _BACKOFF = Backoff(0.2, 60)
+_WARNINGS = {"Misconfigured": Once.MISCONFIGURED, "SlowStart": Once.SLOW_START, "PhaseOverruled": Once.PHASE_OVERRULED}
 
 
 class Reconciler:
@@ -59,10 +60,8 @@ class Reconciler:
                 (self._repairs if case.step == "repair" else self._finishes).add(key)
             if case.report and self._pods.first_time(key, Once.REPORT):
                 self._reporter.announce(case)
-            if case.warning == "Misconfigured" and self._pods.first_time(key, Once.MISCONFIGURED):
-                self._reporter.warn(case, case.warning, case.verdict.message or "")
-            if case.warning == "SlowStart" and self._pods.first_time(key, Once.SLOW_START):
-                self._reporter.warn_of_slow_start(case)
+            if case.warning and self._pods.first_time(key, _WARNINGS[case.warning]):
+                self._reporter.warn_of(case)
 
     async def _work(self, queue: WorkQueue[Key]) -> None:
         while True:

@@ -93,14 +93,26 @@ class Reporter:
         log.warning("leaving pod alone", pod=_name(case), reason=reason, message=message)
         self._post(case, events.about_warning(case, reason, message))
 
-    def warn_of_slow_start(self, case: _core.Case) -> None:
-        async def look_into_it() -> None:
-            await self._bucket.take()
-            latest = await events.latest_warning(self._client, case) or case.verdict.message
-            detail = f" Latest warning: {latest}" if latest else ""
-            self.warn(case, "SlowStart", f"The pod has not started for 10 minutes.{detail}")
+    def warn_of(self, case: _core.Case) -> None:
+        """Words the warning that the core has raised."""
+        verdict = case.verdict
+        match case.warning:
+            case "Misconfigured":
+                self.warn(case, case.warning, verdict.message or "")
+            case "PhaseOverruled":
+                self.warn(
+                    case,
+                    case.warning,
+                    f"The work {verdict.verdict}, but the kubelet set the other phase from the exit codes.",
+                )
+            case "SlowStart":
+                self._events.put(_name(case), partial(self._warn_of_slow_start, case))
 
-        self._events.put(_name(case), look_into_it)
+    async def _warn_of_slow_start(self, case: _core.Case) -> None:
+        await self._bucket.take()
+        latest = await events.latest_warning(self._client, case) or case.verdict.message
+        detail = f" Latest warning: {latest}" if latest else ""
+        self.warn(case, "SlowStart", f"The pod has not started for 10 minutes.{detail}")
 
     def _post(self, case: _core.Case, batch: list[events.Event]) -> None:
         for event in batch if self._may_write else ():

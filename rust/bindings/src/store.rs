@@ -75,10 +75,7 @@ impl Case {
             labels: case.labels,
             step: case.step.map(Step::name),
             report: case.report,
-            warning: case.warning.map(|warning| match warning {
-                Warning::Misconfigured => "Misconfigured",
-                Warning::SlowStart => "SlowStart",
-            }),
+            warning: case.warning.map(Warning::name),
             stops: case.stops.into_iter().map(Stop::from).collect(),
             since: seconds(case.since),
             from_grace: case.from_grace,

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use crate::pod::{ConditionKind, Container, Pod, PreStop};
+use crate::pod::{ConditionKind, Container, Phase, Pod, PreStop};
 use crate::policy::FinishBy;
 use crate::rules::annotations::RESTART_PREFIX;
 use crate::rules::restart::{self, Restart};
@@ -59,6 +59,18 @@ impl Step {
 pub enum Warning {
     Misconfigured,
     SlowStart,
+    /// The kubelet wrote the other terminal phase, which lastcall never changes.
+    PhaseOverruled,
+}
+
+impl Warning {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Misconfigured => "Misconfigured",
+            Self::SlowStart => "SlowStart",
+            Self::PhaseOverruled => "PhaseOverruled",
+        }
+    }
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -98,7 +110,7 @@ impl Plan {
                 plan.needs = Needs {
                     step: plan.step(pod, judgement, now),
                     report: is_owed_a_report(pod, judgement, webhooks, history),
-                    warning: plan.warning(pod, judgement, now),
+                    warning: plan.warning(pod, judgement, now).filter(|_| !history),
                     stop: false,
                 };
             }
@@ -135,6 +147,10 @@ impl Plan {
     fn warning(&mut self, pod: &Pod, judgement: &Judgement, now: Time) -> Option<Warning> {
         match judgement.cause {
             Cause::Misconfigured(_) if judgement.hold.is_none() => Some(Warning::Misconfigured),
+            Cause::Recorded(_) if pod.phase.is_terminal() => {
+                let agrees = (pod.phase == Phase::Succeeded) == (judgement.cause.outcome() == Outcome::Succeeded);
+                (!agrees).then_some(Warning::PhaseOverruled)
+            }
             Cause::Working => {
                 let unscheduled = pod.lacking(ConditionKind::Scheduled).filter(|_| !pod.gated);
                 let since = judgement.idle_since.or_else(|| unscheduled?.since)?;
