@@ -1,11 +1,10 @@
-"""From bytes to verdicts, in CPU time a pod, on one page of a list."""
+"""From bytes to verdicts, in CPU time a pod."""
 
 import json
 import resource
+import statistics
 import subprocess
 import time
-
-import pytest
 
 from benches.peers import models, rules
 from lastcall import classify
@@ -21,47 +20,48 @@ CONTENDERS = {
 }
 
 
-@pytest.fixture(scope="module")
-def costs():
-    """Microseconds a pod, by contender."""
-    return {}
+def _cpu_seconds(function, *arguments):
+    began = time.process_time()
+    function(*arguments)
+    return time.process_time() - began
 
 
-@pytest.mark.benchmark(group="a page of pods", timer=time.process_time)
-@pytest.mark.parametrize("name", CONTENDERS)
-def test_bytes_to_verdicts(benchmark, workload, size, costs, results, name):
-    pods, (encoding, judge) = range(size(500, 20)), CONTENDERS[name]
-    page, expected = getattr(workload, encoding)(pods), classify(workload.json_page(pods))
-
-    found = benchmark.pedantic(judge, [page], rounds=size(7 if name == TYPED else 200, 1), warmup_rounds=1)
-
-    if name == DECODING:
-        found = list(map(rules.judge, found))
-    assert found == (expected if judge is classify else [(it.verdict, it.reason) for it in expected])
-    costs[name] = benchmark.stats["median"] / len(pods) * 1e6
-    if len(costs) == len(CONTENDERS):
-        results.ratio("Protobuf to verdict, CPU a pod", costs["protobuf"], TYPED, costs[TYPED], "µs", at_least=250)
-        results.ratio("Protobuf to verdict, CPU a pod", costs["protobuf"], LEAN, costs[LEAN], "µs", at_least=2.5)
-        results.ratio("JSON to verdict, CPU a pod", costs["json"], DECODING, costs[DECODING], "µs", at_least=1)
-        sizes = [len(page(pods)) / len(pods) / 1000 for page in (workload.json_page, workload.protobuf_page)]
-        results.notices.append("\nA pod averages {:.1f} kB as JSON and {:.1f} kB as protobuf.".format(*sizes))
+def _explain(file, pods):
+    """The CPU seconds of a whole process."""
+    before = resource.getrusage(resource.RUSAGE_CHILDREN)
+    output = subprocess.check_output([LASTCALL, "explain", "-f", file, "-o", "json"])
+    after = resource.getrusage(resource.RUSAGE_CHILDREN)
+    assert len(json.loads(output)) == pods
+    return after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
 
 
-def test_explain_as_a_whole_process(once, workload, size, costs, results, tmp_path):
-    pods, file = size(40_000, 100), tmp_path / "pods.json"
-    file.write_bytes(workload.json_page(range(pods)))
+def test_bytes_to_verdicts(once, workload, size, results, tmp_path):
+    """The contenders take turns, so that a machine whose speed drifts treats them alike."""
+    page, saved, file = range(size(500, 20)), size(40_000, 100), tmp_path / "pods.json"
+    pages = {encoding: getattr(workload, encoding)(page) for encoding in ("json_page", "protobuf_page")}
+    file.write_bytes(workload.json_page(range(saved)))
+    expected = classify(pages["json_page"])
+    assert classify(pages["protobuf_page"]) == expected
+    for peer in (TYPED, LEAN):
+        assert CONTENDERS[peer][1](pages["json_page"]) == [(it.verdict, it.reason) for it in expected]
 
-    def explain():
-        before = resource.getrusage(resource.RUSAGE_CHILDREN)
-        output = subprocess.check_output([LASTCALL, "explain", "-f", file, "-o", "json"])
-        after = resource.getrusage(resource.RUSAGE_CHILDREN)
-        assert len(json.loads(output)) == pods
-        return after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
+    def one_round():
+        seconds = {"explain": _explain(file, saved) / saved}
+        for name, (encoding, judge) in CONTENDERS.items():
+            runs = [_cpu_seconds(judge, pages[encoding]) for _ in range(1 if name == TYPED else 15)]
+            seconds[name] = statistics.median(runs) / len(page)
+        return seconds
 
-    seconds = once(lambda: sorted(explain() for _ in range(3))[1])
+    rounds = once(lambda: [one_round() for _ in range(size(15, 1))])
 
     file.unlink()
-    if TYPED in costs:
-        results.ratio(
-            f"`explain -f` on {pods:,} pods, CPU a pod", seconds / pods * 1e6, TYPED, costs[TYPED], "µs", at_least=25
-        )
+    cost = {name: statistics.median(it[name] for it in rounds) * 1e6 for name in rounds[0]}
+    for measure, ours, peer, target in (
+        ("Protobuf to verdict", "protobuf", TYPED, 250),
+        ("Protobuf to verdict", "protobuf", LEAN, 2.5),
+        ("JSON to verdict", "json", DECODING, 1),
+        (f"`explain -f` on {saved:,} pods", "explain", TYPED, 25),
+    ):
+        results.ratio(f"{measure}, CPU a pod", cost[ours], peer, cost[peer], "µs", at_least=target)
+    sizes = [len(it) / len(page) / 1000 for it in pages.values()]
+    results.notices.append("\nA pod averages {:.1f} kB as JSON and {:.1f} kB as protobuf.".format(*sizes))

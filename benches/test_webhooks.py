@@ -12,7 +12,7 @@ from tests.support.waiting import eventually
 
 
 def test_bad_receivers(once, cluster, size, results, tmp_path):
-    pods, rounds = size(1000, 10), size(5, 1)
+    pods, rounds = size(1000, 10), size(6, 1)
 
     def finishing_time(*answers):
         api = cluster.new_namespace()
@@ -35,14 +35,14 @@ def test_bad_receivers(once, cluster, size, results, tmp_path):
         )
         return (last - first).total_seconds()
 
-    times = once(lambda: [(finishing_time(200), finishing_time(200, "hang", 404)) for _ in range(rounds)])
+    def one_round(number):
+        """The two take turns at going first."""
+        arms = [(200,), (200, "hang", 404)]
+        times = {arm: finishing_time(*arm) for arm in (arms if number % 2 else reversed(arms))}
+        return (times[arms[1]] / times[arms[0]] - 1) * 100
 
-    healthy, mixed = map(statistics.median, zip(*times, strict=True))
-    detail = f" ({healthy:.2f} s and {mixed:.2f} s, medians of {rounds})"
-    results.limit(
-        f"Time that bad receivers add to finishing {pods:,} pods",
-        (mixed / healthy - 1) * 100,
-        "%",
-        at_most=10,
-        detail=detail,
-    )
+    added = once(lambda: [one_round(number) for number in range(rounds)])
+
+    detail = f" (median of {rounds} pairs, from {min(added):.0f} to {max(added):.0f})"
+    measure = f"Time that bad receivers add to finishing {pods:,} pods"
+    results.limit(measure, statistics.median(added), "%", at_most=10, detail=detail)

@@ -23,7 +23,7 @@ impl Time {
     }
 
     pub fn parse(rfc3339: &str) -> Option<Self> {
-        let stamp: jiff::Timestamp = rfc3339.parse().ok()?;
+        let stamp = parse_usual(rfc3339.as_bytes()).or_else(|| rfc3339.parse().ok())?;
         Some(Self::from_millis(stamp.as_millisecond()))
     }
 
@@ -31,6 +31,20 @@ impl Time {
     pub fn if_real(self) -> Option<Self> {
         (self.0 > 0).then_some(self)
     }
+}
+
+/// The one form that the API server writes, which a pod holds a dozen times.
+fn parse_usual(text: &[u8]) -> Option<jiff::Timestamp> {
+    let &[c0, c1, y0, y1, b'-', m0, m1, b'-', d0, d1, b'T', h0, h1, b':', n0, n1, b':', s0, s1, b'Z'] = text else {
+        return None;
+    };
+    let pair = |tens: u8, ones: u8| {
+        (tens.is_ascii_digit() && ones.is_ascii_digit()).then(|| ((tens - b'0') * 10 + (ones - b'0')).cast_signed())
+    };
+    let year = i16::from(pair(c0, c1)?) * 100 + i16::from(pair(y0, y1)?);
+    let civil =
+        jiff::civil::DateTime::new(year, pair(m0, m1)?, pair(d0, d1)?, pair(h0, h1)?, pair(n0, n1)?, pair(s0, s1)?, 0);
+    jiff::tz::Offset::UTC.to_timestamp(civil.ok()?).ok()
 }
 
 fn whole_millis(span: Duration) -> i64 {
@@ -128,6 +142,14 @@ mod tests {
         for text in ["0s", "5m", "1h30m", "2s500ms"] {
             assert_eq!(format_duration(parse_duration(text).unwrap()), text);
         }
+    }
+
+    #[test]
+    fn every_form_of_a_time_agrees() {
+        let usual = Time::parse("2028-02-29T23:59:58Z");
+        assert_eq!(usual, Some(Time::from_millis(1_835_481_598_000)));
+        assert_eq!(usual, Time::parse("2028-03-01T01:59:58.000+02:00"));
+        assert_eq!(Time::parse("2027-02-29T23:59:58Z").or(Time::parse("2028-0x-29T23:59:58Z")), None);
     }
 
     #[test]

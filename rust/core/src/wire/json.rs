@@ -20,7 +20,7 @@ const fn splat(byte: u8) -> u64 {
 }
 
 /// Flags the bytes of `word` that end a run of plain string content. The lowest flag is exact.
-#[inline]
+#[inline(always)]
 fn special_bytes(word: u64) -> u64 {
     // Flipping bit 1 moves the quote to 0x20, next to the control characters.
     let quote_or_control = (word ^ splat(2)).wrapping_sub(splat(0x21));
@@ -41,17 +41,26 @@ impl<'a> Json<'a> {
         self.input[..self.at].split(|&byte| byte == b'\n').count()
     }
 
-    #[inline]
+    #[inline(always)]
     fn word(&self) -> Option<u64> {
         self.input.get(self.at..)?.first_chunk().copied().map(u64::from_le_bytes)
     }
 
+    /// Runs a slow path on a copy, so that the caller's cursor can stay in registers.
+    #[inline(always)]
+    fn aside<T>(&mut self, slow: impl FnOnce(&mut Self) -> T) -> T {
+        let mut copy = *self;
+        let result = slow(&mut copy);
+        self.at = copy.at;
+        result
+    }
+
     /// The next byte that is not white space.
-    #[inline]
+    #[inline(always)]
     pub fn peek(&mut self) -> Result<u8> {
         match self.input.get(self.at) {
             Some(&byte) if byte > b' ' => Ok(byte),
-            _ => self.peek_past_space(),
+            _ => self.aside(Self::peek_past_space),
         }
     }
 
@@ -67,20 +76,20 @@ impl<'a> Json<'a> {
     }
 
     /// Consumes `byte` if it is next.
-    #[inline]
+    #[inline(always)]
     pub fn eat(&mut self, byte: u8) -> Result<bool> {
         let found = self.peek()? == byte;
         self.at += usize::from(found);
         Ok(found)
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn require(&mut self, byte: u8, fault: Fault) -> Result {
         if self.eat(byte)? { Ok(()) } else { Err(fault.into()) }
     }
 
     /// After an element: true at a comma, false at the closing bracket.
-    #[inline]
+    #[inline(always)]
     pub fn more(&mut self, close: u8) -> Result<bool> {
         if self.eat(b',')? {
             return Ok(true);
@@ -89,7 +98,7 @@ impl<'a> Json<'a> {
     }
 
     /// Moves from after an opening quote to after the closing one. True if there were escapes.
-    #[inline]
+    #[inline(always)]
     fn pass_string(&mut self) -> Result<bool> {
         while let Some(word) = self.word() {
             let flags = special_bytes(word);
@@ -103,7 +112,7 @@ impl<'a> Json<'a> {
             }
             self.at += 8;
         }
-        self.pass_awkward_string()
+        self.aside(Self::pass_awkward_string)
     }
 
     fn pass_awkward_string(&mut self) -> Result<bool> {
@@ -134,7 +143,7 @@ impl<'a> Json<'a> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn next_byte(&mut self) -> Result<u8> {
         let byte = *self.input.get(self.at).ok_or(Fault::CutOff)?;
         self.at += 1;
@@ -142,7 +151,7 @@ impl<'a> Json<'a> {
     }
 
     /// The content of the string whose opening quote was just consumed.
-    #[inline]
+    #[inline(always)]
     fn string(&mut self) -> Result<Bytes<'a>> {
         let start = self.at;
         let escaped = self.pass_string()?;
@@ -151,7 +160,7 @@ impl<'a> Json<'a> {
     }
 
     /// An object's key and its colon.
-    #[inline]
+    #[inline(always)]
     pub fn key(&mut self) -> Result<Bytes<'a>> {
         self.require(b'"', Fault::Syntax("a key in double quotes"))?;
         let key = self.string()?;
@@ -159,7 +168,7 @@ impl<'a> Json<'a> {
         Ok(key)
     }
 
-    #[inline]
+    #[inline(always)]
     fn pass_key(&mut self) -> Result {
         self.require(b'"', Fault::Syntax("a key in double quotes"))?;
         self.pass_string()?;
@@ -201,7 +210,7 @@ impl<'a> Json<'a> {
         Ok(())
     }
 
-    #[inline]
+    #[inline(always)]
     fn pass_one_of(&mut self, bytes: &[u8]) -> Result<bool> {
         let next = *self.input.get(self.at).ok_or(Fault::CutOff)?;
         let found = bytes.contains(&next);
@@ -220,8 +229,50 @@ impl<'a> Json<'a> {
         }
     }
 
+    #[inline(always)]
+    fn pass_value(&mut self) -> Result {
+        // Bit 0 says whether the innermost open bracket is an object's.
+        let (mut objects, mut depth) = (0_u128, 0);
+        loop {
+            match self.peek()? {
+                b'"' => {
+                    self.at += 1;
+                    self.pass_string()?;
+                }
+                open @ (b'{' | b'[') => {
+                    self.at += 1;
+                    // In ASCII each closing bracket is two after its opening one.
+                    if !self.eat(open + 2)? {
+                        if depth == MAX_DEPTH {
+                            return Err(Fault::TooDeep.into());
+                        }
+                        (objects, depth) = (objects << 1 | u128::from(open == b'{'), depth + 1);
+                        if open == b'{' {
+                            self.pass_key()?;
+                        }
+                        continue;
+                    }
+                }
+                _ => drop(self.aside(Self::literal)?),
+            }
+            loop {
+                if depth == 0 {
+                    return Ok(());
+                }
+                let in_object = objects & 1 == 1;
+                if self.more(if in_object { b'}' } else { b']' })? {
+                    if in_object {
+                        self.pass_key()?;
+                    }
+                    break;
+                }
+                (objects, depth) = (objects >> 1, depth - 1);
+            }
+        }
+    }
+
     /// Calls `visit` on the value of each key. A null counts as an absent key.
-    #[inline]
+    #[inline(always)]
     pub fn members(&mut self, mut visit: impl FnMut(&mut Self, Bytes<'a>) -> Result) -> Result {
         self.require(b'{', Fault::Expected("an object"))?;
         let mut more = !self.eat(b'}')?;
@@ -269,12 +320,12 @@ fn unescape(mut raw: &[u8]) -> Vec<u8> {
 }
 
 impl<'a> Source<'a> for Json<'a> {
-    #[inline]
+    #[inline(always)]
     fn message(&mut self, number: impl Fn(&[u8]) -> u64, mut visit: impl FnMut(&mut Self, u64) -> Result) -> Result {
         self.members(|json, key| visit(json, number(&key)))
     }
 
-    #[inline]
+    #[inline(always)]
     fn repeated(&mut self, mut visit: impl FnMut(&mut Self) -> Result) -> Result {
         self.require(b'[', Fault::Expected("an array"))?;
         let mut more = !self.eat(b']')?;
@@ -293,13 +344,13 @@ impl<'a> Source<'a> for Json<'a> {
         self.repeated(|json| json.int32().map(|value| into.push(value)))
     }
 
-    #[inline]
+    #[inline(always)]
     fn bytes(&mut self) -> Result<Bytes<'a>> {
         self.require(b'"', Fault::Expected("a string"))?;
         self.string()
     }
 
-    #[inline]
+    #[inline(always)]
     fn scalar(&mut self) -> Result<Bytes<'a>> {
         match self.peek()? {
             b'"' | b'{' | b'[' => self.bytes(),
@@ -324,43 +375,6 @@ impl<'a> Source<'a> for Json<'a> {
     }
 
     fn skip(&mut self) -> Result {
-        // Bit 0 says whether the innermost open bracket is an object's.
-        let (mut objects, mut depth) = (0_u128, 0);
-        loop {
-            match self.peek()? {
-                b'"' => {
-                    self.at += 1;
-                    self.pass_string()?;
-                }
-                open @ (b'{' | b'[') => {
-                    self.at += 1;
-                    // In ASCII each closing bracket is two after its opening one.
-                    if !self.eat(open + 2)? {
-                        if depth == MAX_DEPTH {
-                            return Err(Fault::TooDeep.into());
-                        }
-                        (objects, depth) = (objects << 1 | u128::from(open == b'{'), depth + 1);
-                        if open == b'{' {
-                            self.pass_key()?;
-                        }
-                        continue;
-                    }
-                }
-                _ => drop(self.literal()?),
-            }
-            loop {
-                if depth == 0 {
-                    return Ok(());
-                }
-                let in_object = objects & 1 == 1;
-                if self.more(if in_object { b'}' } else { b']' })? {
-                    if in_object {
-                        self.pass_key()?;
-                    }
-                    break;
-                }
-                (objects, depth) = (objects >> 1, depth - 1);
-            }
-        }
+        self.aside(Self::pass_value)
     }
 }

@@ -4,6 +4,9 @@
 //! are written by hand because skipping is most of the work; the tests hold them against prost and
 //! `serde_json`.
 
+// A pod has hundreds of fields, so a call for each is most of the cost of reading it.
+#![allow(clippy::inline_always)]
+
 mod error;
 mod json;
 mod list;

@@ -29,7 +29,7 @@ impl<'a> Protobuf<'a> {
         self.rest.len()
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn varint(&mut self) -> Result<u64> {
         match *self.rest {
             [low, ref rest @ ..] if low < 0x80 => {
@@ -40,31 +40,23 @@ impl<'a> Protobuf<'a> {
                 self.rest = rest;
                 Ok(u64::from(low & 0x7f) | u64::from(high) << 7)
             }
-            _ => self.long_varint(),
-        }
-    }
-
-    fn long_varint(&mut self) -> Result<u64> {
-        let mut value = 0;
-        for (index, &byte) in self.rest.iter().take(10).enumerate() {
-            value |= u64::from(byte & 0x7f) << (7 * index);
-            if byte < 0x80 {
-                self.rest = &self.rest[index + 1..];
-                return Ok(value);
+            _ => {
+                let (value, rest) = long_varint(self.rest)?;
+                self.rest = rest;
+                Ok(value)
             }
         }
-        Err(if self.rest.len() < 10 { Fault::CutOff } else { Fault::Protobuf("an endless number") }.into())
     }
 
     /// Moves on to the next field, and returns its number and wire type.
-    #[inline]
+    #[inline(always)]
     pub fn tag(&mut self) -> Result<(u64, u8)> {
         let tag = self.varint()?;
         self.wire_type = tag.to_le_bytes()[0] & 7;
         Ok((tag >> 3, self.wire_type))
     }
 
-    #[inline]
+    #[inline(always)]
     fn take(&mut self, count: u64) -> Result<&'a [u8]> {
         let count = usize::try_from(count).unwrap_or(usize::MAX);
         let (taken, rest) = self.rest.split_at_checked(count).ok_or(Fault::CutOff)?;
@@ -72,7 +64,7 @@ impl<'a> Protobuf<'a> {
         Ok(taken)
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn payload(&mut self) -> Result<&'a [u8]> {
         match self.wire_type {
             DELIMITED => {
@@ -83,6 +75,17 @@ impl<'a> Protobuf<'a> {
             _ => Err(Fault::Expected("a string or a message").into()),
         }
     }
+}
+
+fn long_varint(bytes: &[u8]) -> Result<(u64, &[u8])> {
+    let mut value = 0;
+    for (index, &byte) in bytes.iter().take(10).enumerate() {
+        value |= u64::from(byte & 0x7f) << (7 * index);
+        if byte < 0x80 {
+            return Ok((value, &bytes[index + 1..]));
+        }
+    }
+    Err(if bytes.len() < 10 { Fault::CutOff } else { Fault::Protobuf("an endless number") }.into())
 }
 
 /// For bytes known to be complete: running out inside them is damage, and more will not mend it.
@@ -109,7 +112,7 @@ pub fn type_kind<'a>(source: &mut Protobuf<'a>) -> Result<Bytes<'a>> {
 }
 
 impl<'a> Source<'a> for Protobuf<'a> {
-    #[inline]
+    #[inline(always)]
     fn message(&mut self, _: impl Fn(&[u8]) -> u64, mut visit: impl FnMut(&mut Self, u64) -> Result) -> Result {
         let mut inner = Self::new(self.payload()?);
         while !inner.rest.is_empty() {
@@ -119,12 +122,12 @@ impl<'a> Source<'a> for Protobuf<'a> {
         Ok(())
     }
 
-    #[inline]
+    #[inline(always)]
     fn repeated(&mut self, mut visit: impl FnMut(&mut Self) -> Result) -> Result {
         visit(self)
     }
 
-    #[inline]
+    #[inline(always)]
     fn entries(&mut self, mut visit: impl FnMut(Bytes<'a>, Bytes<'a>)) -> Result {
         let (source, mut key, mut value) = (self, &[][..], &[][..]);
         fields!(source { 1 "key" => key = source.payload()?, 2 "value" => value = source.payload()? })?;
@@ -143,12 +146,12 @@ impl<'a> Source<'a> for Protobuf<'a> {
         Ok(())
     }
 
-    #[inline]
+    #[inline(always)]
     fn bytes(&mut self) -> Result<Bytes<'a>> {
         self.payload().map(Cow::Borrowed)
     }
 
-    #[inline]
+    #[inline(always)]
     fn int(&mut self) -> Result<i64> {
         if self.wire_type != VARINT {
             return Err(Fault::Expected("an integer").into());
@@ -156,17 +159,19 @@ impl<'a> Source<'a> for Protobuf<'a> {
         self.varint().map(u64::cast_signed)
     }
 
+    #[inline(always)]
     fn bool(&mut self) -> Result<bool> {
         Ok(self.int()? != 0)
     }
 
+    #[inline(always)]
     fn time(&mut self) -> Result<Option<Time>> {
         let (source, mut seconds) = (self, 0);
         fields!(source { 1 "seconds" => seconds = source.int()? })?;
         Ok(Time::from_millis(seconds.saturating_mul(1000)).if_real())
     }
 
-    #[inline]
+    #[inline(always)]
     fn skip(&mut self) -> Result {
         match self.wire_type {
             DELIMITED => self.payload().map(drop),

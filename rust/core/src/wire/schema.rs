@@ -12,10 +12,17 @@ use crate::pod::{
 use crate::rules::annotations;
 
 /// A pod being read. Its statuses may come before its spec, so the two are joined at the end.
-#[derive(Default)]
 pub struct Draft<'a> {
     pub pod: Pod<'a>,
     statuses: Vec<(Bytes<'a>, Status<'a>)>,
+}
+
+impl Default for Draft<'_> {
+    fn default() -> Self {
+        // A vector's own first allocation, for four, would be too large for malloc's fast path.
+        let pod = Pod { containers: Vec::with_capacity(2), ..Pod::default() };
+        Self { pod, statuses: Vec::with_capacity(2) }
+    }
 }
 
 impl<'a> Draft<'a> {

@@ -30,12 +30,14 @@ pub trait Source<'a>: Sized {
     fn skip(&mut self) -> Result;
 
     /// A string, or a number or boolean that hand-written YAML left unquoted.
+    #[inline(always)]
     fn scalar(&mut self) -> Result<Bytes<'a>> {
         self.bytes()
     }
 
+    #[inline(always)]
     fn text(&mut self) -> Result<Text<'a>> {
-        self.bytes().map(lossy)
+        Ok(lossy(self.bytes()?))
     }
 
     fn int32(&mut self) -> Result<i32> {
@@ -43,11 +45,14 @@ pub trait Source<'a>: Sized {
     }
 }
 
-/// A termination message can hold any bytes.
+/// A termination message can hold any bytes, though nearly all text is ASCII.
+#[inline(always)]
+#[allow(unsafe_code)]
 pub fn lossy(bytes: Bytes<'_>) -> Text<'_> {
     match bytes {
-        // The strict check is much the faster.
-        Cow::Borrowed(bytes) => std::str::from_utf8(bytes).map_or_else(|_| String::from_utf8_lossy(bytes), Cow::from),
+        // SAFETY: ASCII is valid UTF-8.
+        Cow::Borrowed(ascii) if ascii.is_ascii() => unsafe { std::str::from_utf8_unchecked(ascii) }.into(),
+        Cow::Borrowed(bytes) => String::from_utf8_lossy(bytes),
         Cow::Owned(bytes) => String::from_utf8_lossy(&bytes).into_owned().into(),
     }
 }
