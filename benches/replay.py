@@ -11,7 +11,7 @@ from aiohttp import web
 
 from benches.workload import delimited, envelope, frame, varint
 from tests.cluster import certificates
-from tests.cluster.cluster import free_port
+from tests.cluster.cluster import STAND_IN_NODE, free_port
 
 _PROTOBUF = "application/vnd.kubernetes.protobuf"
 
@@ -74,9 +74,23 @@ class _Server:
                 self._latencies.append(time.monotonic() - self._sent_at.pop(int(request.path.split("/")[-2][-12:])))
             await request.read()
             return web.json_response({})
+        if not request.path.endswith("/pods"):
+            return await self._nothing(request)
         self._asked.set()
         await self._open.wait()
         return await self._stream(request) if "watch" in request.query else self._page(request)
+
+    async def _nothing(self, request):
+        """There are no Events, and the one node is Ready."""
+        if "watch" in request.query:
+            await web.StreamResponse().prepare(request)
+            await asyncio.Event().wait()
+        node = {
+            "metadata": {"name": STAND_IN_NODE, "uid": "1"},
+            "status": {"conditions": [{"type": "Ready", "status": "True"}]},
+        }
+        items = [node] if request.path.endswith("/nodes") else []
+        return web.json_response({"metadata": {"resourceVersion": "1"}, "items": items})
 
     def _page(self, request):
         first = int(request.query.get("continue") or 0)

@@ -48,9 +48,9 @@ def main(count, rounds):
     contenders = {
         "psutil, first": lambda: psutil.process_iter.cache_clear() or with_psutil()[wanted],
         "psutil, again": lambda: with_psutil()[wanted],
-        "first": lambda: Scanner("/proc").members(wanted, POD),
-        "after a fork": lambda: warm.members(wanted, POD),
-        "again": lambda: warm.members(wanted, POD),
+        "first": lambda: Scanner("/proc").processes(wanted, POD),
+        "after a fork": lambda: warm.processes(wanted, POD),
+        "again": lambda: warm.processes(wanted, POD),
     }
     seconds = defaultdict(list)
     for _ in range(rounds):

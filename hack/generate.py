@@ -9,8 +9,11 @@ import click
 import yaml
 from prometheus_client.metrics import MetricWrapperBase
 
+from hack import settings
 from lastcall import __version__
 from lastcall.cli import lastcall
+from lastcall.cli.settings import flag_name
+from lastcall.library.settings import TABLE
 from lastcall.telemetry import metrics
 from tests.cluster import tools
 
@@ -22,16 +25,17 @@ INTRODUCTION = f"""<!-- {NOTICE} -->
 # Configuration
 
 Durations are written as in Go (`90s`, `1h30m`), and `off` disables a grace. Exit codes are 0 (done, or asked to
-stop), 1 (failed at run time, a lost Lease too) and 2 (bad usage or input). Pod annotations are listed under
+stop), 1 (failed at run time, a lost Lease too) and 2 (bad usage or input). A pod's other annotations are listed under
 [Verdicts](verdicts.md#annotations).
 
 Every flag of `run` and `agent` has a variable: `--start-grace` is `LASTCALL_START_GRACE`. A flag wins over its
 variable. For a repeatable flag, the variable holds a list separated by commas or white space."""
+SETTINGS = """These are flags of `run` and `explain`, and keywords of `lastcall.Policy`, such as `start_grace`. A pod's
+annotation wins over the flag."""
 
 
 def manifest(*templates):
-    api = "--api-versions=admissionregistration.k8s.io/v1/ValidatingAdmissionPolicy"
-    command = [tools.helm(), "template", "lastcall", CHART, "--namespace=lastcall", "--kube-version=1.34", api]
+    command = [tools.helm(), "template", "lastcall", CHART, "--namespace=lastcall", "--kube-version=1.34"]
     rendered = subprocess.check_output([*command, *(f"--show-only=templates/{it}" for it in templates)], text=True)
     return f"# {NOTICE}\n" + re.sub(r"(?m)^# Source: .*\n", "", rendered)
 
@@ -42,8 +46,9 @@ def table(header, rows):
 
 
 def flags(command):
+    listed_above = {flag_name(setting) for setting in TABLE}
     for option in command.params:
-        if isinstance(option, click.Option) and not option.hidden:
+        if isinstance(option, click.Option) and option.opts[0] not in listed_above:
             yield f"`{option.get_help_record(click.Context(command))[0]}`", default_of(option), option.help
 
 
@@ -51,7 +56,7 @@ def default_of(option):
     default = option.to_info_dict()["default"]
     if option.is_flag:
         return "on" if default else ""
-    if default is None:
+    if not default and default != 0:
         return ""
     return f"`{', '.join(default) if option.multiple else default}`"
 
@@ -64,7 +69,9 @@ def chart_values():
     def walk(node, values, path):
         for key, child in node.value:
             value, name = values[key.value], [*path, key.value]
-            if isinstance(value, dict) and value and key.value not in ("resources", "nodeSelector"):
+            if name == ["policy"]:
+                yield "`policy`", "", "The [settings](#settings)."
+            elif isinstance(value, dict) and value and key.value not in ("resources", "nodeSelector"):
                 yield from walk(child, value, name)
             else:
                 comment = lines[key.start_mark.line - 1].partition("# -- ")[2]
@@ -83,7 +90,8 @@ def metric_rows():
 
 
 def configuration():
-    parts = [INTRODUCTION]
+    header = ["Flag", "Annotation", "Under `policy` in the chart", "Default", "Meaning"]
+    parts = [INTRODUCTION, "## Settings", SETTINGS, table(header, settings.rows())]
     for name, command in lastcall.commands.items():
         summary = command.get_short_help_str(limit=200)
         parts += [f"## lastcall {name}", summary, table(["Flag", "Default", "Meaning"], flags(command))]
@@ -96,7 +104,12 @@ def main():
     chart = re.sub(r"(?m)^(version|appVersion): .*", rf"\1: {__version__}", (CHART / "Chart.yaml").read_text())
     generators = {
         "deploy/chart/Chart.yaml": lambda: chart,
-        "deploy/manifests/lastcall.yaml": lambda: manifest("rbac.yaml", "controller.yaml"),
+        "deploy/chart/values.yaml": lambda: settings.values((CHART / "values.yaml").read_text()),
+        "deploy/chart/values.schema.json": lambda: settings.schema((CHART / "values.schema.json").read_text()),
+        "python/lastcall/library/settings.pyi": lambda: settings.stub(NOTICE),
+        "deploy/manifests/lastcall.yaml": lambda: manifest(
+            "rbac.yaml", "controller.yaml", "certificate.yaml", "admission.yaml"
+        ),
         "deploy/manifests/admission-policy.yaml": lambda: manifest("admission-policy.yaml"),
         "docs/configuration.md": configuration,
     }

@@ -8,7 +8,7 @@ import pytest
 
 from tests.cluster import tools
 from tests.cluster.cluster import IS_ROOT, running
-from tests.support import distribution
+from tests.support import distribution, passes
 from tests.support.helm import Helm
 from tests.support.replica import Replica
 from tests.support.servers import Proxy, Receiver
@@ -102,3 +102,18 @@ def distributions(cluster, tmp_path_factory):
 def helm(cluster):
     with cluster.host.online():
         return Helm(cluster, tools.helm())
+
+
+@pytest.fixture(scope="session")
+def image(cluster, distributions, tmp_path_factory):
+    root = tmp_path_factory.mktemp("image") / "root"
+    with cluster.host.online():
+        distribution.assemble_root(root, distributions[0])
+    distribution.load_image(cluster.host, "localhost/lastcall:1", root)
+
+
+@pytest.fixture
+def failing_passes(api):
+    """The proof that a verdict from a grace needs, for pods on a stand-in node."""
+    with passes.failing(api):
+        yield

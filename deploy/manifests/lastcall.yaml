@@ -20,8 +20,8 @@ metadata:
     app.kubernetes.io/version: "0.1.0"
 rules:
   - { apiGroups: [""], resources: [pods], verbs: [list, watch] }
-  - { apiGroups: [events.k8s.io], resources: [events], verbs: [list] }
-  - { apiGroups: [""], resources: [nodes], verbs: [get] }
+  - { apiGroups: [events.k8s.io], resources: [events], verbs: [list, watch] }
+  - { apiGroups: [""], resources: [nodes], verbs: [get, list, watch] }
   - { apiGroups: [""], resources: [pods/status], verbs: [patch] }
   - { apiGroups: [events.k8s.io], resources: [events], verbs: [create] }
 ---
@@ -116,6 +116,8 @@ spec:
         runAsUser: 65532
         runAsGroup: 65532
         seccompProfile: { type: RuntimeDefault }
+      nodeSelector:
+        kubernetes.io/os: linux
       topologySpreadConstraints:
         - topologyKey: kubernetes.io/hostname
           maxSkew: 1
@@ -126,16 +128,11 @@ spec:
               app.kubernetes.io/name: lastcall
               app.kubernetes.io/instance: "lastcall"
               app.kubernetes.io/component: controller
-      nodeSelector:
-        kubernetes.io/os: linux
       containers:
         - name: lastcall
           image: "lastcall:0.1.0"
           imagePullPolicy: IfNotPresent
           terminationMessagePolicy: FallbackToLogsOnError
-          ports:
-            - { name: metrics, containerPort: 8080 }
-            - { name: probes, containerPort: 8081 }
           startupProbe:
             httpGet: { path: /healthz, port: probes }
             periodSeconds: 1
@@ -147,10 +144,15 @@ spec:
             httpGet: { path: /readyz, port: probes }
             periodSeconds: 5
             timeoutSeconds: 5
+          ports:
+            - { name: metrics, containerPort: 8080 }
+            - { name: probes, containerPort: 8081 }
+            - { name: admission, containerPort: 9443 }
           args:
             - run
             - "--selector=lastcall/enabled=true"
             - --logging-format=text
+            - --log-level=info
             - --exclude-namespace=kube-system
             - --finish-by=phase
             - --image-pull-grace=5m
@@ -159,6 +161,7 @@ spec:
             - --pending-grace=off
             - --start-grace=5m
             - --unschedulable-grace=off
+            - --admission-cert-dir=/etc/lastcall-tls
             - --leader-elect-resource-name=lastcall
             - --leader-elect-lease-duration=15s
             - --leader-elect-renew-deadline=10s
@@ -173,3 +176,198 @@ spec:
             allowPrivilegeEscalation: false
             readOnlyRootFilesystem: true
             capabilities: { drop: [ALL] }
+          volumeMounts:
+            - { name: tls, mountPath: /etc/lastcall-tls, readOnly: true }
+      volumes:
+        # With the keys named, the pod does not start until the Secret has them.
+        - name: tls
+          secret:
+            secretName: "lastcall-tls"
+            items: [{ key: tls.crt, path: tls.crt }, { key: tls.key, path: tls.key }]
+---
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: lastcall-certificate
+  namespace: "lastcall"
+  labels:
+    app.kubernetes.io/name: lastcall
+    app.kubernetes.io/instance: "lastcall"
+    app.kubernetes.io/version: "0.1.0"
+---
+# Empty, for the Job to fill. So no key is ever rendered, and the Job needs no right to create Secrets.
+apiVersion: v1
+kind: Secret
+metadata:
+  name: lastcall-tls
+  namespace: "lastcall"
+  labels:
+    app.kubernetes.io/name: lastcall
+    app.kubernetes.io/instance: "lastcall"
+    app.kubernetes.io/version: "0.1.0"
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: lastcall.lastcall-certificate
+  labels:
+    app.kubernetes.io/name: lastcall
+    app.kubernetes.io/instance: "lastcall"
+    app.kubernetes.io/version: "0.1.0"
+rules:
+  - apiGroups:
+    - admissionregistration.k8s.io
+    resourceNames:
+    - lastcall.lastcall
+    resources:
+    - validatingwebhookconfigurations
+    verbs:
+    - get
+    - patch
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: lastcall.lastcall-certificate
+  labels:
+    app.kubernetes.io/name: lastcall
+    app.kubernetes.io/instance: "lastcall"
+    app.kubernetes.io/version: "0.1.0"
+roleRef: { apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: lastcall.lastcall-certificate }
+subjects:
+  - { kind: ServiceAccount, name: lastcall-certificate, namespace: "lastcall" }
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: lastcall-certificate
+  namespace: "lastcall"
+  labels:
+    app.kubernetes.io/name: lastcall
+    app.kubernetes.io/instance: "lastcall"
+    app.kubernetes.io/version: "0.1.0"
+rules:
+  - { apiGroups: [""], resources: [secrets], resourceNames: [lastcall-tls], verbs: [get, patch] }
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: lastcall-certificate
+  namespace: "lastcall"
+  labels:
+    app.kubernetes.io/name: lastcall
+    app.kubernetes.io/instance: "lastcall"
+    app.kubernetes.io/version: "0.1.0"
+roleRef: { apiGroup: rbac.authorization.k8s.io, kind: Role, name: lastcall-certificate }
+subjects:
+  - { kind: ServiceAccount, name: lastcall-certificate, namespace: "lastcall" }
+---
+# Not a Helm hook: with --wait those run after the pods are Ready, and the pods wait for the certificate. A Job cannot be
+# changed, so its name follows its content, and each upgrade runs a new one.
+apiVersion: batch/v1
+kind: Job
+metadata:
+  name: lastcall-certificate-3e2aa0
+  namespace: "lastcall"
+  labels:
+    app.kubernetes.io/name: lastcall
+    app.kubernetes.io/instance: "lastcall"
+    app.kubernetes.io/version: "0.1.0"
+  annotations:
+    argocd.argoproj.io/hook: Sync
+spec:
+  ttlSecondsAfterFinished: 30
+  template:
+    metadata:
+      labels:
+        app.kubernetes.io/name: lastcall
+        app.kubernetes.io/instance: "lastcall"
+        app.kubernetes.io/version: "0.1.0"
+        app.kubernetes.io/component: certificate
+        sidecar.istio.io/inject: "false"
+      annotations:
+        linkerd.io/inject: disabled
+    spec:
+      restartPolicy: OnFailure
+      serviceAccountName: lastcall-certificate
+      enableServiceLinks: false
+      securityContext:
+        runAsNonRoot: true
+        runAsUser: 65532
+        runAsGroup: 65532
+        seccompProfile: { type: RuntimeDefault }
+      nodeSelector:
+        kubernetes.io/os: linux
+      containers:
+        - name: certificate
+          image: "lastcall:0.1.0"
+          imagePullPolicy: IfNotPresent
+          terminationMessagePolicy: FallbackToLogsOnError
+          args:
+            - certificate
+            - --secret=lastcall-tls
+            - --service=lastcall-webhook
+            - --validating=lastcall.lastcall
+          resources:
+            limits:
+              memory: 512Mi
+            requests:
+              cpu: 50m
+              memory: 128Mi
+          securityContext:
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities: { drop: [ALL] }
+---
+apiVersion: v1
+kind: Service
+metadata:
+  name: lastcall-webhook
+  namespace: "lastcall"
+  labels:
+    app.kubernetes.io/name: lastcall
+    app.kubernetes.io/instance: "lastcall"
+    app.kubernetes.io/version: "0.1.0"
+spec:
+  selector:
+    app.kubernetes.io/name: lastcall
+    app.kubernetes.io/instance: "lastcall"
+    app.kubernetes.io/component: controller
+  ports:
+    - { name: admission, port: 443, targetPort: admission }
+---
+# Holds a binding back while its node is still stopping a pod that lastcall has finished. A call that fails is admitted,
+# so with several replicas each binding is put to two of them.
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingWebhookConfiguration
+metadata:
+  name: lastcall.lastcall
+  labels:
+    app.kubernetes.io/name: lastcall
+    app.kubernetes.io/instance: "lastcall"
+    app.kubernetes.io/version: "0.1.0"
+webhooks:
+  - name: gate.admission.lastcall
+    admissionReviewVersions: [v1]
+    sideEffects: None
+    failurePolicy: Ignore
+    clientConfig:
+      service: { namespace: "lastcall", name: lastcall-webhook, path: /bindings }
+    namespaceSelector:
+      matchExpressions:
+        - { key: kubernetes.io/metadata.name, operator: NotIn, values: ["kube-system","lastcall"] }
+    timeoutSeconds: 7
+    rules:
+      - { apiGroups: [""], apiVersions: [v1], operations: [CREATE], resources: [pods/binding, bindings] }
+  - name: gate-backup.admission.lastcall
+    admissionReviewVersions: [v1]
+    sideEffects: None
+    failurePolicy: Ignore
+    clientConfig:
+      service: { namespace: "lastcall", name: lastcall-webhook, path: /bindings/backup }
+    namespaceSelector:
+      matchExpressions:
+        - { key: kubernetes.io/metadata.name, operator: NotIn, values: ["kube-system","lastcall"] }
+    timeoutSeconds: 7
+    rules:
+      - { apiGroups: [""], apiVersions: [v1], operations: [CREATE], resources: [pods/binding, bindings] }

@@ -1,18 +1,30 @@
 """The Rust core. Times are seconds since the epoch. Bad bytes or settings raise ValueError."""
 
 from datetime import datetime
+from enum import Enum
 from os import PathLike
-from typing import Any, Literal, Self, final
+from typing import Any, Literal, Self, TypeAlias, cast, final
 
 __all__ = [
+    "Action",
     "Batch",
-    "Case",
-    "Member",
+    "Feed",
+    "Finish",
+    "Notice",
+    "PodRef",
     "Policy",
+    "Process",
+    "Report",
+    "Room",
     "Scanner",
+    "Selector",
+    "Setting",
+    "Sight",
+    "Snapshot",
     "Stop",
     "Store",
     "Verdict",
+    "WorkItem",
     "__version__",
     "check_pidfd",
     "classify",
@@ -21,16 +33,35 @@ __all__ = [
     "inert",
     "parse_duration",
     "plan_restart",
+    "settings",
+    "sidecars_to_convert",
     "status_message",
     "to_json",
 ]
 
 __version__: str
 
+_Now: TypeAlias = tuple[float, float]
+"""The wall clock and a steady one."""
+
+@final
+class Setting:
+    """An entry in the table of settings."""
+
+    name: str
+    form: Literal["switch", "count", "duration", "grace", "choice", "globs"]
+    choices: list[str]
+    default: str
+    """Empty if it is unset by default."""
+    is_annotation: bool
+    help: str
+
+def settings() -> list[Setting]: ...
+
 @final
 class Policy:
-    def __new__(cls, sidecars: list[str], tuning: dict[str, str]) -> Self:
-        """`tuning` holds values as flags spell them, such as {"start-grace": "off"}."""
+    def __new__(cls, settings: dict[str, str]) -> Self:
+        """Values are as annotations spell them, such as {"start-grace": "off"}."""
 
 @final
 class Verdict:
@@ -58,7 +89,7 @@ class Verdict:
     def due(self) -> datetime | None:
         """When the answer changes if the pod does not."""
     @property
-    def hold(self) -> Literal["ended", "deleting", "ending", "foreign", "draining"] | None:
+    def hold(self) -> Literal["ended", "deleting", "ending", "foreign", "virtual", "draining"] | None:
         """Why the pod is not to be finished now, whatever its verdict."""
     @property
     def upcoming(self) -> str | None:
@@ -67,12 +98,81 @@ class Verdict:
         """The object that `lastcall explain -o json` prints."""
 
 @final
+class Snapshot:
+    """The nodes and Events of one look at a cluster."""
+
+    def __new__(cls) -> Self: ...
+    def read(self, data: bytes) -> None: ...
+
+@final
+class PodRef:
+    """As text, it is NAMESPACE/NAME."""
+
+    namespace: str
+    name: str
+    uid: str
+    owner: tuple[str, str, str, str] | None
+    """API version, kind, name and UID."""
+
+@final
+class Action(Enum):
+    PHASE = cast(Action, ...)
+    """Record the verdict, with its phase."""
+    SIGNAL = cast(Action, ...)
+    """Record the verdict alone, for the agent."""
+    FALLBACK = cast(Action, ...)
+    """Signals have not ended the pod: write the phase after all."""
+    REPAIR = cast(Action, ...)
+    """The kubelet has put a phase back over ours."""
+
+@final
+class Finish:
+    """A write, for the actuator."""
+
+    pod: PodRef
+    action: Action
+    verdict: Verdict
+    resource_version: str
+    due_since: float
+    from_grace: bool
+    unrecoverable: bool
+    record: tuple[str, str]
+    """The key and value of the annotation that holds the verdict."""
+
+@final
+class Report:
+    """A final verdict, for Events and webhooks."""
+
+    pod: PodRef
+    verdict: Verdict
+    node: str
+    labels: dict[str, str]
+    phase: str
+    deleted: bool
+    finished_by_lastcall: bool
+    ended_at: float
+    seen_at: float
+    reported_to: list[str]
+
+@final
+class Notice:
+    """A warning, for an Event and the log."""
+
+    pod: PodRef
+    reason: str
+    summary: str
+    message: str
+    at: float
+
+@final
 class Stop:
     """A container instance for the agent to stop."""
 
+    pod: PodRef
     container: str
     id: str
     signal: str
+    grace: float
     with_kubelet: bool
     """The kubelet is stopping it too: it runs the preStop hook, then signals PID 1."""
     hook: Literal["exec", "sleep", "opaque"] | None
@@ -82,82 +182,103 @@ class Stop:
     forced: bool
     """A clean exit would not be restarted, so PID 1 must be killed."""
 
-@final
-class Case:
-    """A pod that needs something."""
-
-    verdict: Verdict
-    uid: str
-    resource_version: str
-    node: str
-    owner: tuple[str, str, str, str] | None
-    """API version, kind, name and UID."""
-    labels: list[tuple[str, str]]
-    step: Literal["phase", "signal", "fallback", "repair"] | None
-    report: bool
-    warning: Literal["Misconfigured", "SlowStart", "PhaseOverruled"] | None
-    stops: list[Stop]
-    since: float
-    """When these needs arose."""
-    from_grace: bool
-    unrecoverable: bool
-    running: bool
-    termination_grace: float
-    recorded_at: float | None
-    ended_at: float
-    reported_to: str
-    def record(self, at: float) -> tuple[str, str]:
-        """The key and value of the annotation that holds this verdict."""
+WorkItem: TypeAlias = Finish | Report | Notice | Stop
 
 @final
 class Batch:
-    cases: list[Case]
-    odd: list[str]
-    """Complaints about pods that could not be read."""
+    work: list[WorkItem]
+    unreadable: list[str]
+    """Complaints about objects that could not be read."""
     events: int
     error: tuple[int, str] | None
     """The code and message of a watch's ERROR event. Damaged bytes have code 0."""
 
 @final
-class Store:
-    """The pods of one list and watch. Chunks may be protobuf or JSON, split anywhere."""
+class Sight(Enum):
+    OFF = cast(Sight, ...)
+    """Not watched at all, so what depends on it is done without."""
+    BLIND = cast(Sight, ...)
+    LIVE = cast(Sight, ...)
 
-    @staticmethod
-    def for_controller(policy: Policy, webhooks: bool, horizon: float) -> Store: ...
-    @staticmethod
-    def for_agent(policy: Policy) -> Store: ...
-    def begin_list(self) -> None: ...
+@final
+class Feed:
+    """One reflector's way into a store. Chunks may be protobuf or JSON, split anywhere."""
+
+    def __new__(cls, resource: str, scope: int) -> Self: ...
+    def begin_list(self, store: Store) -> None: ...
     def begin_page(self) -> None: ...
-    def end_page(self) -> str:
-        """Returns the continue token. The last page drops the pods that the list did not show."""
+    def end_page(self, store: Store) -> str:
+        """Returns the continue token. The last page drops the objects that the list did not show."""
     def begin_watch(self) -> None: ...
-    def feed(self, chunk: bytes) -> Batch: ...
-    def wake(self, limit: int) -> list[Case]:
-        """Judges again up to `limit` pods whose time has come."""
-    def case(self, uid: str) -> Case | None:
-        """What the pod needs now, if anything."""
-    def backlog(self) -> list[str]:
-        """The UID of every pod that needs something, half-finished ones first."""
-    def first_time(self, uid: str, mark: int) -> bool:
-        """True once for each pod and bit of `mark`."""
+    def feed(self, store: Store, chunk: bytes, now: _Now) -> Batch: ...
+    def set_sight(self, store: Store, sight: Sight, now: _Now) -> None: ...
     @property
     def resource_version(self) -> str: ...
+
+@final
+class Store:
+    """The watched pods, in a number of scopes, and the facts around them."""
+
+    @staticmethod
+    def for_controller(
+        policy: Policy, scopes: int, name: str, receivers: list[tuple[str, bool]], horizon: float
+    ) -> Store:
+        """A receiver is a fingerprint, and whether it takes only failures."""
+    @staticmethod
+    def for_agent(scopes: int) -> Store: ...
+    def set_policy(self, policy: Policy) -> None:
+        """Every pod is judged afresh, by the next calls of `wake`."""
+    def wake(self, now: _Now, limit: int) -> list[WorkItem]:
+        """Judges again up to `limit` pods whose time has come, or around which something has changed."""
+    def work(self, uid: str, now: _Now) -> list[WorkItem]:
+        """All that the pod needs now."""
+    def backlog(self) -> list[str]:
+        """The UID of every pod that needs something, half-finished ones first."""
+    def sees(self, uid: str) -> bool:
+        """Whether the pod's watch is live."""
+    def first_time(self, uid: str, what: str) -> bool:
+        """True once for each pod and `what`."""
+    def report_mark(self, uid: str) -> tuple[str, str] | None:
+        """The pod's resource version, and the message of its `lastcall/Reported`."""
+    def teardowns(self, node: str, now: float) -> tuple[list[str], bool]:
+        """The UIDs that a binding has to wait for, and whether there may be others that are yet to be heard of."""
     @property
     def next_wake(self) -> float | None: ...
     @property
     def oldest_overdue(self) -> float | None: ...
+    @property
+    def oldest_kubelet(self) -> int | None:
+        """Its minor version."""
     @property
     def by_verdict(self) -> dict[str, int]: ...
     @property
     def lingering(self) -> int: ...
 
 @final
-class Member:
+class Room:
+    """One node, as its kubelet counts it. Each `pods` is the answer to a list."""
+
+    def __new__(cls, node: bytes, pods: bytes, now: float) -> Self: ...
+    @property
+    def has_teardown(self) -> bool: ...
+    def expect(self, pods: bytes) -> None: ...
+    def admit(self, pods: bytes) -> str | None:
+        """Counts the one pod in if it fits, and otherwise names what it lacks."""
+
+@final
+class Selector:
+    def __new__(cls, text: str) -> Self: ...
+
+def sidecars_to_convert(pod: bytes, selector: Selector, policy: Policy, minor: int) -> list[str] | None:
+    """In the order to start them. None if conversion is off for the pod."""
+
+@final
+class Process:
     """A live process of a container."""
 
     pid: int
     name: str
-    entered: bool
+    started_by_runtime: bool
     """Started by the runtime: the container's first process, a hook, a probe or an exec."""
 
 @final
@@ -165,12 +286,12 @@ class Scanner:
     def __new__(cls, root: str | PathLike[str]) -> Self: ...
     def containers(self) -> list[tuple[str, str | None, list[int]]]:
         """Each container's ID, pod UID and live PIDs."""
-    def members(self, container_id: str, pod_uid: str) -> list[Member]:
+    def processes(self, container_id: str, pod_uid: str) -> list[Process]:
         """Oldest first."""
-    def is_sandbox(self, member: Member) -> bool: ...
-    def signal(self, member: Member, number: int) -> bool:
+    def is_sandbox(self, process: Process) -> bool: ...
+    def signal(self, process: Process, number: int) -> bool:
         """Sends through a pidfd, if the process is still the one found, in that container and pod."""
-    def open_pidfd(self, member: Member) -> int | None:
+    def open_pidfd(self, process: Process) -> int | None:
         """The caller closes it. None if the process is gone."""
     @property
     def shares_our_pids(self) -> bool: ...
@@ -178,7 +299,7 @@ class Scanner:
     def reads(self) -> int:
         """How many files have been opened."""
 
-def classify(data: bytes, policy: Policy, now: float) -> tuple[list[Verdict], list[str]]:
+def classify(data: bytes, known: Snapshot, policy: Policy, now: float) -> tuple[list[Verdict], list[str]]:
     """The verdicts, and complaints about pods that could not be read."""
 
 def continue_token(page: bytes) -> str: ...

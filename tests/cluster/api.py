@@ -6,8 +6,9 @@ from urllib.parse import urlencode
 import urllib3
 
 _GROUPS = {
+    "apis/admissionregistration.k8s.io/v1": ("validatingwebhookconfigurations", "mutatingwebhookconfigurations"),
     "apis/apps/v1": ("deployments", "daemonsets"),
-    "apis/batch/v1": ("jobs",),
+    "apis/batch/v1": ("jobs", "cronjobs"),
     "apis/coordination.k8s.io/v1": ("leases",),
     "apis/events.k8s.io/v1": ("events",),
     "apis/rbac.authorization.k8s.io/v1": ("roles", "rolebindings", "clusterroles", "clusterrolebindings"),
@@ -16,8 +17,8 @@ _GROUPS = {
 
 class RefusedError(Exception):
     def __init__(self, status, body):
-        super().__init__(f"HTTP {status}: {body[:500]}")
-        self.status = status
+        super().__init__(f"HTTP {status}: {body.decode(errors='replace')[:500]}")
+        self.status, self.body = status, body
 
 
 class Api:
@@ -39,7 +40,7 @@ class Api:
         body = None if body is None else json.dumps(body)
         answer = self._pool.request(method, f"{self.server}{path}?{urlencode(query)}", body=body, headers=headers)
         if answer.status >= 300:
-            raise RefusedError(answer.status, answer.data.decode(errors="replace"))
+            raise RefusedError(answer.status, answer.data)
         return answer.data
 
     def get(self, path, **query):

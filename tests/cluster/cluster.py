@@ -23,7 +23,7 @@ STAND_IN_NODE = "stand-in"
 # Without the node lifecycle controller, a stand-in stays as Ready as it is told to be.
 _CONTROLLERS = (
     "job,deployment,replicaset,daemonset,disruption,garbagecollector,namespace,ttl-after-finished,"
-    "serviceaccount,serviceaccount-token,root-ca-cert-publisher"
+    "serviceaccount,serviceaccount-token,root-ca-cert-publisher,endpoint,endpointslice"
 )
 
 
@@ -33,15 +33,17 @@ def free_port():
 
 
 @contextlib.contextmanager
-def running(*, with_node=IS_ROOT):
+def running(*, with_node=IS_ROOT, feature_gates=()):
     runtime, cni_plugins = tools.node() if IS_ROOT else ([], None)
     with contextlib.closing(Host([tools.kubernetes(), *runtime], sealed=IS_ROOT)) as host:
-        yield Cluster(host, cni_plugins if with_node else None)
+        yield Cluster(host, cni_plugins if with_node else None, feature_gates)
 
 
 class Cluster:
-    def __init__(self, host, cni_plugins):
+    def __init__(self, host, cni_plugins, feature_gates):
         self.host = host
+        # Streaming lists need a later etcd than conda-forge has.
+        self._feature_gates = ",".join(["WatchList=false", *(f"{gate}=true" for gate in feature_gates)])
         self._key, self._certificate = host.folder / "tls.key", host.folder / "tls.crt"
         certificates.write_self_signed(self._certificate, self._key, ["127.0.0.1", NODE_ADDRESS, API_SERVICE_ADDRESS])
         self._port = 443 if host.sealed else free_port()
@@ -90,9 +92,10 @@ class Cluster:
             "--service-account-issuer=lastcall-test",
             "--service-cluster-ip-range=10.96.0.0/16",
             "--authorization-mode=RBAC",
+            "--enable-aggregator-routing=true",  # With no kube-proxy, it picks a webhook's endpoint by itself.
             "--disable-admission-plugins=TaintNodesByCondition",
             "--kubelet-preferred-address-types=InternalIP",
-            "--feature-gates=WatchList=false",  # Streaming lists need a later etcd than conda-forge has.
+            f"--feature-gates={self._feature_gates}",
         )
         if wait:
             self._wait_for_api_server()

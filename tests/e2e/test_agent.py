@@ -6,11 +6,21 @@ from datetime import datetime
 import pytest
 
 from tests.cluster import node
-from tests.support.objects import HIDDEN_WORKER, IDLE, condition, holds, is_torn_down, pod, shell, sidecar, status_of
+from tests.support.objects import (
+    HIDDEN_WORKER,
+    IDLE,
+    MAIN,
+    condition,
+    holds,
+    is_torn_down,
+    pod,
+    shell,
+    sidecar,
+    status_of,
+)
 from tests.support.replica import LASTCALL, command
 from tests.support.waiting import consistently, eventually
 
-MAIN = {"main": "main"}
 WORK = shell("main", "sleep 2")
 
 

@@ -10,6 +10,8 @@ from lastcall import classify
 from tests.cluster import images
 from tests.support import race
 from tests.support.objects import (
+    MAIN,
+    WORK,
     condition,
     holds,
     is_torn_down,
@@ -22,9 +24,6 @@ from tests.support.objects import (
     status_of,
 )
 from tests.support.waiting import consistently, eventually
-
-MAIN = {"main": "main"}
-WORK = shell("main", "sleep 1")
 
 
 def ended(api, name, outcome):

@@ -4,14 +4,14 @@ import signal
 
 import pytest
 
-from tests.cluster import images
 from tests.cluster.api import RefusedError
 from tests.cluster.seal import NODE_ADDRESS
-from tests.support import accounts, distribution, race
-from tests.support.helm import CHART
+from tests.support import race
 from tests.support.objects import (
     HIDDEN_WORKER,
     IDLE,
+    MAIN,
+    WORK,
     holds,
     is_torn_down,
     is_untouched,
@@ -23,49 +23,11 @@ from tests.support.objects import (
     status_of,
 )
 from tests.support.recorded import replay
-from tests.support.replica import command
+from tests.support.release import Release, check, results
 from tests.support.servers import Receiver
 from tests.support.waiting import consistently, eventually
 
 pytestmark = pytest.mark.timeout(600)
-
-MAIN = {"main": "main"}
-CHECK = ["check", "--leader-elect-resource-namespace=lastcall"]
-WORK = shell("main", "sleep 1")
-
-
-class Release:
-    def __init__(self, cluster, helm, receiver_url):
-        self.api = cluster.new_namespace("lastcall")
-        self.api.create(
-            "secrets", {"metadata": {"name": "hooks"}, "stringData": {"urls": receiver_url, "token": "t0ken"}}
-        )
-        self._helm = helm
-        self._values = {
-            "image": {"repository": "localhost/lastcall", "tag": "1", "pullPolicy": "Never"},
-            "agent": {"enabled": True},
-            "webhooks": {"secretName": "hooks", "bearerToken": True},
-        }
-
-    def upgrade(self, **values):
-        self._helm(
-            "upgrade",
-            "--install",
-            "lastcall",
-            CHART,
-            "-n",
-            "lastcall",
-            "--wait",
-            "--timeout=3m",
-            values=self._values | values,
-        )
-
-    def uninstall(self):
-        self._helm("uninstall", "lastcall", "-n", "lastcall", "--ignore-not-found")
-        eventually(lambda: not self.api.list("pods"), 60)
-
-    def leader(self):
-        return eventually(lambda: accounts.holder(self.api)).partition("_")[0]
 
 
 @pytest.fixture(scope="module")
@@ -76,17 +38,16 @@ def receiver(cluster):
 
 
 @pytest.fixture(scope="module")
-def release(cluster, helm, distributions, receiver, tmp_path_factory):
-    root = tmp_path_factory.mktemp("image") / "root"
-    with cluster.host.online():
-        distribution.assemble_root(root, distributions[0])
-    distribution.load_image(cluster.host, "localhost/lastcall:1", root)
-    release = Release(cluster, helm, receiver.url)
+def release(cluster, helm, image, receiver):
+    release = Release(cluster, helm, agent={"enabled": True}, webhooks={"secretName": "hooks", "bearerToken": True})
+    release.api.create(
+        "secrets", {"metadata": {"name": "hooks"}, "stringData": {"urls": receiver.url, "token": "t0ken"}}
+    )
     try:
         release.upgrade()
         yield release
     finally:
-        print(cluster.kubectl("logs", "-n", "lastcall", "-l", "app.kubernetes.io/name=lastcall", "--ignore-errors"))
+        print(release.logs())
         release.uninstall()
 
 
@@ -111,22 +72,16 @@ def test_a_stuck_job_finishes_and_the_agent_reaches_another_user_s_worker(releas
 
 
 def test_check_passes_and_cleans_up(release, cluster, api):
-    result = command(*CHECK, "-n", api.namespace, f"--image={images.BUSYBOX}", f"--kubeconfig={cluster.kubeconfig}")
+    result = check(cluster, release.api.namespace, api.namespace)
 
     assert result.returncode == 0, result.stdout + result.stderr
-    assert [line.split()[:2] for line in result.stdout.splitlines()] == [
-        ["ok", "leader"],
-        ["ok", "rights"],
-        ["ok", "canary"],
-    ]
-    assert "service account lastcall/lastcall" in result.stdout
+    assert results(result.stdout) == dict.fromkeys(("leader", "rights", "gate", "canary"), "ok")
+    assert f"service account {release.api.namespace}/lastcall" in result.stdout
     assert api.list("jobs") == []
 
 
 def test_check_fails_where_no_controller_takes_the_canary(release, cluster, api):
-    flags = [f"--image={images.BUSYBOX}", "--label=other=label", "--timeout=8s", f"--kubeconfig={cluster.kubeconfig}"]
-
-    result = command(*CHECK, "-n", api.namespace, *flags)
+    result = check(cluster, release.api.namespace, api.namespace, "--label=other=label", "--timeout=8s")
 
     assert result.returncode == 1
     assert result.stdout.splitlines()[-1].startswith("FAIL  canary  after 8s")
@@ -155,7 +110,7 @@ def leaderless(release, cluster):
     if not cluster.api.find("/apis/admissionregistration.k8s.io/v1/validatingadmissionpolicies"):
         pytest.skip("this version of Kubernetes has no ValidatingAdmissionPolicy")
     release.upgrade(replicaCount=0, agent={"enabled": False})
-    eventually(lambda: not release.api.list("pods"), 60)
+    eventually(lambda: not release.api.list("pods", fieldSelector="status.phase=Running"), 60)
 
 
 def test_the_policy_closes_the_race_with_no_leader_and_matches_no_other_pod(leaderless, cluster, api, start):

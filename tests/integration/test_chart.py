@@ -20,6 +20,7 @@ EVERYTHING = {
     "policy": {
         "sidecars": ["log-*"],
         "failFast": True,
+        "nativeSidecars": True,
         "drain": "1s",
         "finishBy": "signal",
         "maxFailuresPerMinute": 2_000_000,
@@ -37,30 +38,82 @@ def kinds(objects):
     return {it["kind"] for it in objects}
 
 
-def rights(objects):
-    rules = [rule for it in objects for rule in it.get("rules", [])]
+def rights(objects, *, of_the_job=False):
+    roles = [it for it in objects if it["metadata"]["name"].endswith("-certificate") == of_the_job]
+    rules = [rule for it in roles for rule in it.get("rules", [])]
+    assert not of_the_job or all(len(rule["resourceNames"]) == 1 for rule in rules)
     return {f"{verb} {resource}" for rule in rules for verb in rule["verbs"] for resource in rule["resources"]}
 
 
 def test_the_default_rights_are_just_the_documented_ones(helm):
-    reading = {"list pods", "watch pods", "get nodes", "list events"}
-    writing = {
-        "patch pods/status",
-        "create events",
-        *(f"{verb} leases" for verb in ("get", "watch", "create", "update")),
-    }
+    reading = {f"{verb} {resource}" for verb in ("list", "watch") for resource in ("pods", "nodes", "events")}
+    acting = {"patch pods/status", "create events", "get nodes"}
+    acting |= {f"{verb} leases" for verb in ("get", "watch", "create", "update")}
 
-    assert rights(helm.render()) == reading | writing
+    assert rights(helm.render()) == reading | acting
     assert rights(helm.render(dryRun=True)) == reading
-    assert rights(helm.render(**EVERYTHING)) == reading | writing | {"get pods/log"}
+    assert rights(helm.render(**EVERYTHING)) == reading | acting | {"get pods/log"}
+    assert rights(helm.render(), of_the_job=True) == {
+        f"{verb} {resource}" for verb in ("get", "patch") for resource in ("secrets", "validatingwebhookconfigurations")
+    }
 
 
 def test_what_is_on_by_default(helm):
     default = kinds(helm.render())
 
-    assert {"PodDisruptionBudget", "ValidatingAdmissionPolicy"} <= default
-    assert not {"DaemonSet", "Service", "ServiceMonitor", "PrometheusRule", "ConfigMap"} & default
-    assert "ValidatingAdmissionPolicy" not in kinds(helm.render(apis=()))
+    assert {"PodDisruptionBudget", "ValidatingAdmissionPolicy", "ValidatingWebhookConfiguration"} <= default
+    assert not {"DaemonSet", "MutatingWebhookConfiguration", "ServiceMonitor", "PrometheusRule", "ConfigMap"} & default
+    assert "ValidatingAdmissionPolicy" not in kinds(helm.render(version="1.29.4"))
+    assert "ValidatingAdmissionPolicy" in kinds(helm.render(version="1.30.1-eks-1552ad0"))
+    assert not {"ValidatingWebhookConfiguration", "Job", "Secret"} & kinds(helm.render(dryRun=True))
+
+
+def test_two_renders_are_the_same_and_hold_no_key(helm):
+    objects = helm.render(**EVERYTHING)
+
+    assert objects == helm.render(**EVERYTHING)
+    assert [it.keys() for it in objects if it["kind"] == "Secret"] == [{"apiVersion", "kind", "metadata"}]
+
+
+def test_every_webhook_fails_open_and_spares_lastcall_s_own_namespace(helm):
+    webhooks = [webhook for it in helm.render("home", **EVERYTHING) for webhook in it.get("webhooks", [])]
+
+    assert [it["clientConfig"]["service"]["path"] for it in webhooks] == ["/pods", "/bindings", "/bindings/backup"]
+    assert {it["failurePolicy"] for it in webhooks} == {"Ignore"}
+    assert [it["namespaceSelector"]["matchExpressions"][0]["values"] for it in webhooks[:2]] == [
+        ["home"],
+        ["kube-system", "home"],
+    ]
+
+
+def test_conversion_is_asked_only_about_pods_that_may_match_the_selector(helm):
+    objects = helm.render(selector="a=1, b in (x,y),c!=2,d==3", admission={"conversion": True})
+
+    (configuration,) = [it for it in objects if it["kind"] == "MutatingWebhookConfiguration"]
+    assert configuration["webhooks"][0]["objectSelector"] == {"matchLabels": {"a": "1", "d": "3"}}
+
+
+@pytest.mark.parametrize(
+    ("tls", "secret", "words"),
+    [
+        ({"certManager": True}, "lastcall-tls", '"cert-manager.io/inject-ca-from": "lastcall/lastcall"'),
+        ({"secretName": "own", "caBundle": "PEM"}, "own", '"caBundle": "UEVN"'),
+    ],
+)
+def test_a_certificate_from_elsewhere_needs_no_job(helm, tls, secret, words):
+    objects = helm.render(admission={"tls": tls})
+
+    assert not {"Job", "Secret"} & kinds(objects)
+    assert words in json.dumps(objects)
+    assert {it["spec"]["secretName"] for it in objects if it["kind"] == "Certificate"} <= {secret}
+    (deployment,) = [it for it in objects if it["kind"] == "Deployment"]
+    assert deployment["spec"]["template"]["spec"]["volumes"][0]["secret"]["secretName"] == secret
+
+
+def test_values_that_are_reused_from_an_earlier_release_get_the_gate(helm):
+    assert "ValidatingWebhookConfiguration" in kinds(
+        helm.render(admission=None, logLevel=None, policy={"nativeSidecars": None})
+    )
 
 
 @pytest.mark.parametrize(
@@ -69,6 +122,8 @@ def test_what_is_on_by_default(helm):
         ({"leaderElection": {"enabled": False}}, "needs leaderElection.enabled"),
         ({"policy": {"startGrace": "5"}}, "startGrace"),
         ({"replicas": 3}, "replicas"),
+        ({"namespaces": ["a"], "policy": {"nativeSidecars": True}}, "needs a cluster-wide install"),
+        ({"admission": {"tls": {"secretName": "own"}}}, "go together"),
     ],
 )
 def test_bad_values_fail_to_render(helm, values, words):
@@ -80,14 +135,14 @@ def test_bad_values_fail_to_render(helm, values, words):
     "values", [EVERYTHING, {"replicaCount": 1, "leaderElection": {"enabled": False}, "dryRun": True}]
 )
 def test_the_server_takes_the_objects_and_the_commands_take_the_flags(cluster, api, helm, values):
-    objects = [it for it in helm.render(api.namespace, apis=(), **values) if "coreos" not in it["apiVersion"]]
+    objects = [it for it in helm.render(api.namespace, **values) if "coreos" not in it["apiVersion"]]
 
     cluster.kubectl("apply", "--dry-run=server", "-f-", input="\n".join(map(json.dumps, objects)))
 
-    for workload in (it for it in objects if it["kind"] in ("Deployment", "DaemonSet")):
+    for workload in (it for it in objects if it["kind"] in ("Deployment", "DaemonSet", "Job")):
         name, *flags = workload["spec"]["template"]["spec"]["containers"][0]["args"]
         parsed = lastcall.commands[name].make_context(name, flags).params
-        assert parsed["selector"] == values.get("selector", "lastcall/enabled=true")
+        assert name == "certificate" or parsed["selector"] == values.get("selector", "lastcall/enabled=true")
 
 
 def test_alerts_and_panels_name_only_metrics_that_exist(helm):
@@ -99,12 +154,13 @@ def test_alerts_and_panels_name_only_metrics_that_exist(helm):
     }
 
 
-def test_the_plain_manifests_pass_the_restricted_profile(cluster, api):
+@pytest.mark.parametrize("kind", ["Deployment", "Job"])
+def test_the_plain_manifests_pass_the_restricted_profile(cluster, api, kind):
     cluster.api.patch(
         f"namespaces/{api.namespace}", {"metadata": {"labels": {"pod-security.kubernetes.io/enforce": "restricted"}}}
     )
     objects = yaml.safe_load_all(cluster.kubectl("kustomize", ROOT / "deploy/manifests"))
-    (spec,) = [it["spec"]["template"]["spec"] for it in objects if it["kind"] == "Deployment"]
+    (spec,) = [it["spec"]["template"]["spec"] for it in objects if it["kind"] == kind]
 
     admitted = api.create(
         "pods", {"metadata": {"name": "p"}, "spec": spec | {"serviceAccountName": "default"}}, dryRun="All"
@@ -113,7 +169,7 @@ def test_the_plain_manifests_pass_the_restricted_profile(cluster, api):
     assert admitted["spec"]["containers"][0]["securityContext"]["readOnlyRootFilesystem"]
 
 
-def test_a_namespaced_install_works_with_roles_alone(cluster, api, helm, start):
+def test_a_namespaced_install_works_with_roles_alone(cluster, api, helm, start, failing_passes):
     objects = helm.render(api.namespace, namespaces=[api.namespace], replicaCount=0, agent={"enabled": True})
     assert not [kind for kind in kinds(objects) if kind.startswith(("Cluster", "Validating"))]
     cluster.kubectl("apply", "-f-", input="\n".join(json.dumps(it) for it in objects if it["kind"] != "DaemonSet"))
@@ -123,4 +179,5 @@ def test_a_namespaced_install_works_with_roles_alone(cluster, api, helm, start):
     replica = start("--image-pull-grace=1s", *accounts.timings(3, 2, 0.4), user={"token": token}, elect=True)
 
     eventually(lambda: holds(api.get(f"pods/{BAD_IMAGE}"), "lastcall/Finished"), what=replica.output)
-    assert replica.logged("may not get nodes")
+    assert replica.logged("may not watch nodes")
+    assert replica.logged("there is no gate")

@@ -1,11 +1,14 @@
 """The controller against the real API server, on replayed statuses."""
 
+import json
+
 import pytest
 
 from lastcall import classify
-from tests.support import recorded
+from tests.support import accounts, passes, recorded
 from tests.support.objects import condition, holds, is_untouched
 from tests.support.recorded import BAD_IMAGE, FAILING, HEALTHY, STUCK, replay
+from tests.support.replica import command
 from tests.support.waiting import consistently, eventually
 
 
@@ -18,7 +21,7 @@ def finished(api):
 
 
 @pytest.mark.parametrize("json_only", [False, True], ids=["protobuf", "json"])
-def test_of_all_recorded_pods_just_the_stuck_ones_are_finished(api, start, proxy, json_only):
+def test_of_all_recorded_pods_just_the_stuck_ones_are_finished(api, start, proxy, failing_passes, json_only):
     proxy.json_only = json_only
     for file in recorded.FOLDER.glob("*.json"):
         replay(api, file.stem, node=None if file.stem == "unschedulable" else "stand-in")
@@ -64,7 +67,7 @@ def test_a_drain_is_waited_out_by_a_timer(api, start):
     assert recorded_at >= verdict.due.strftime("%FT%TZ")
 
 
-def test_a_grace_runs_from_the_first_sighting_and_a_recovery_cancels_it(api, start):
+def test_a_grace_runs_from_the_first_sighting_and_a_recovery_cancels_it(api, start, failing_passes):
     for name in ("stays-bad", "recovers"):
         replay(api, BAD_IMAGE, name, age=3600)
     replica = start("--image-pull-grace=4s").ready()
@@ -112,7 +115,7 @@ def test_a_pod_that_changes_under_the_write_is_judged_again(api, start, proxy, c
     eventually(lambda: [it for it in proxy.requests if it.is_pod_write and it.status], what=replica.output)
     consistently(lambda: all(map(is_untouched, api.list("pods"))), 1)
     assert {it.status for it in proxy.requests if it.is_pod_write} <= {404, 409, 422}
-    assert replica.metric("queue_depth", queue="finishes") == 0
+    assert replica.metric("queue_depth") == 0, "nor does a retry wait for its time"
 
 
 def test_a_conflict_over_a_harmless_change_ends_in_a_finish(api, start, proxy):
@@ -182,7 +185,7 @@ def test_a_long_termination_grace_holds_the_phase_back_only_while_something_runs
     eventually(lambda: finished(api) == {"at-the-limit", "invalid-image-name"})
 
 
-def test_a_verdict_from_a_grace_waits_for_its_node_to_be_ready(cluster, api, start):
+def test_a_verdict_from_a_grace_waits_for_its_node_to_be_ready(cluster, api, start, failing_passes):
     cluster.add_stand_in_node(api.namespace, ready=False)
     replay(api, BAD_IMAGE, node=api.namespace)
     replay(api, BAD_IMAGE, "on-no-such-node", node="absent")
@@ -198,18 +201,81 @@ def test_a_verdict_from_a_grace_waits_for_its_node_to_be_ready(cluster, api, sta
     eventually(lambda: finished(api) == {STUCK, BAD_IMAGE})
 
 
-def test_without_the_right_to_read_nodes_it_says_so_once_and_goes_on(api, start, proxy):
-    proxy.fault = lambda request: 403 if "/nodes/" in request.path else None
+def test_without_the_right_to_watch_nodes_it_says_so_once_and_goes_on(api, start, proxy, failing_passes):
+    proxy.fault = lambda request: 403 if request.path.endswith("/nodes") else None
     for name in ("a", "b"):
         replay(api, BAD_IMAGE, name, node=f"node-{name}")
     replica = start("--image-pull-grace=1s", via=proxy)
 
     eventually(lambda: finished(api) == {"a", "b"})
-    assert len(replica.logged("may not get nodes")) == 1
+    assert [it["msg"][:21] for it in replica.logged("") if "nodes" in str(it)] == ["may not watch nodes, "]
 
 
-def test_failures_from_a_grace_are_limited_for_each_namespace(cluster, api, start, stack):
+def test_with_the_rights_of_an_older_installation_it_does_what_it_can(api, start, failing_passes):
+    replay(api, STUCK), replay(api, BAD_IMAGE)
+    replica = start("--image-pull-grace=1s", user={"token": accounts.create(api, "older", without="watch events")})
+
+    eventually(lambda: finished(api) == {STUCK})
+    consistently(lambda: finished(api) == {STUCK} and replica.probe("/readyz")[0] == 200, 4)
+    assert len([it for it in replica.logged("") if "events" in str(it)]) == 1
+
+
+def test_a_virtual_kubelet_s_pod_is_held_back_with_a_reason(cluster, api, start):
+    cluster.api.create("nodes", {"metadata": {"name": api.namespace, "labels": {"type": "virtual-kubelet"}}})
+    replay(api, STUCK, node=api.namespace)
+    start()
+
+    eventually(lambda: warnings(api, "VirtualNode"))
+    assert finished(api) == set()
+    table = command("explain", "-n", api.namespace, f"--kubeconfig={cluster.kubeconfig}").stdout
+    assert "its virtual kubelet would not stop it" in table
+
+
+def test_a_pod_whose_annotations_are_nearly_full_is_finished_or_warned_of(api, start):
+    for name, room in (("tight", 150), ("full", 5)):
+        used = sum(len(key + value) for key, value in recorded.manifest(STUCK, name)["metadata"]["annotations"].items())
+        replay(api, STUCK, name, annotations={"x": "y" * ((256 << 10) - used - 1 - room)})
+    start()
+
+    (event,) = eventually(lambda: warnings(api, "FinishRefused"))
+
+    assert (finished(api), event["regarding"]["name"]) == ({"tight"}, "full")
+    assert classify(api.get("pods/tight"))[0].reason == "Completed"
+
+
+@pytest.mark.parametrize("name", [file.stem for file in recorded.RELEASED.glob("*.json")])
+def test_a_pod_that_an_earlier_release_finished_is_repaired_with_its_record_whole(api, start, name):
+    saved = json.loads((recorded.RELEASED / f"{name}.json").read_text())
+    metadata = {key: saved["metadata"][key] for key in ("name", "labels", "annotations")}
+    api.create("pods", {"metadata": metadata, "spec": saved["spec"] | {"nodeName": "stand-in"}})
+    api.patch(f"pods/{name}/status", {"status": saved["status"] | {"phase": "Running"}})
+    start()
+
+    eventually(lambda: phase(api, name) == saved["status"]["phase"])
+
+    before, after = (
+        json.loads(it["metadata"]["annotations"]["lastcall/verdict"]) for it in (saved, api.get(f"pods/{name}"))
+    )
+    assert after | {"over": "", "by": ""} == before | {"over": "", "by": ""}
+
+
+def test_a_verdict_with_a_reason_of_a_later_release_is_repaired_and_shown(api, start):
+    status = recorded.status(HEALTHY)
+    status["conditions"].append({"type": "lastcall/Finished", "status": "True", "reason": "Novel", "message": "Why."})
+    edited = {"lastcall/verdict": '{"verdict": "succeeded", "reason": "Novel"}'}
+    api.create("pods", recorded.manifest(HEALTHY, "later", annotations=edited))
+    api.patch("pods/later/status", {"status": status})
+    start()
+
+    (event,) = eventually(lambda: warnings(api, "Novel"))
+
+    eventually(lambda: phase(api, "later") == "Failed")
+    assert (event["type"], event["note"]) == ("Warning", "Why.")
+
+
+def test_failures_from_a_grace_are_limited_for_each_namespace(cluster, api, start, stack, failing_passes):
     other = cluster.new_namespace()
+    stack.enter_context(passes.failing(other))
     stack.callback(other.delete, "pods", gracePeriodSeconds=0)
     for number in range(8):
         replay(api, BAD_IMAGE, f"bad-{number}")

@@ -2,6 +2,7 @@
 
 import hmac
 import signal
+import time
 
 from tests.support import accounts, recorded
 from tests.support.objects import condition, holds
@@ -197,3 +198,25 @@ def test_a_thousand_pods_past_bad_receivers_and_a_killed_leader(api, start, new_
     assert len({message.json["id"] for message in healthy.messages}) == len(names)
     assert hangs.messages
     assert missing.messages
+
+
+def test_two_installations_each_deliver_once_and_warn_of_the_overlap(api, start, new_receiver):
+    receivers = new_receiver(), new_receiver()
+    first = start(f"--webhook-url={receivers[0].url}").ready()
+    replay(api, STUCK, "before")
+    eventually(lambda: holds(api.get("pods/before"), "lastcall/Reported"))
+    second = start(f"--webhook-url={receivers[1].url}").ready()
+    time.sleep(1)  # A mark's time is cut to the second.
+    replay(api, STUCK, "both")
+
+    eventually(
+        lambda: all(
+            len((condition(it, "lastcall/Reported") or {}).get("message", "").split()) == 2 for it in api.list("pods")
+        )
+    )
+    eventually(lambda: first.logged("another installation") or second.logged("another installation"))
+
+    for replica, receiver in zip((first, second), receivers, strict=True):
+        assert replica.stop() == 0
+        assert start(f"--webhook-url={receiver.url}").ready().stop() == 0
+        assert sorted(receiver.accepted()) == ["before", "both"]

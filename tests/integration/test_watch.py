@@ -2,19 +2,23 @@
 
 import asyncio
 import sys
+from types import SimpleNamespace
 
 import pytest
 
 from lastcall import _core
-from lastcall.kube import watch
+from lastcall.kube import reflector
+from lastcall.kube.cache import Cache
 from lastcall.kube.client import Client
 from lastcall.kube.credentials import Connection, Credentials
-from lastcall.runtime.crew import Crew
+from lastcall.kube.selection import Scope
+from lastcall.runtime.clock import Clock
 from lastcall.runtime.pacing import Backoff
+from lastcall.runtime.supervisor import Supervisor
 from tests.support import accounts
 from tests.support.objects import holds
 from tests.support.recorded import HEALTHY, STUCK, replay
-from tests.support.waiting import eventually
+from tests.support.waiting import consistently, eventually
 
 EXEC_PLUG_IN = """
 import json, sys
@@ -24,18 +28,18 @@ print(json.dumps({"apiVersion": "v1", "kind": "ExecCredential", "status": {"toke
 
 @pytest.fixture
 async def watching(cluster, api, proxy, tmp_path, monkeypatch):
-    """Starts a PodWatch in this process, where its pages and waits can be made small."""
-    monkeypatch.setattr(watch, "PAGE_SIZE", 2)
-    monkeypatch.setattr(watch, "_IDLE_TIMEOUT", 2.0)
-    monkeypatch.setattr(watch, "_BACKOFF", Backoff(0.05, 0.2))
+    """Starts a cache of pods in this process, where its pages and waits can be made small."""
+    monkeypatch.setattr(reflector, "PAGE_SIZE", 2)
+    monkeypatch.setattr(reflector, "_IDLE_TIMEOUT", 2.0)
+    monkeypatch.setattr(reflector, "_BACKOFF", Backoff(0.05, 0.2))
     for number in range(5):
         replay(api, HEALTHY, f"pod-{number}")
     credentials = await Credentials.load(
         Connection(str(cluster.write_kubeconfig(tmp_path / "config", server=proxy.url)))
     )
-    async with Client(credentials) as client, Crew() as crew:
-        store = _core.Store.for_controller(_core.Policy([], {}), False, 0)
-        pods = watch.PodWatch(client, watch.Scope(api.namespace, "", ""), store, lambda *_: None)
+    async with Client(credentials) as client, Supervisor() as supervisor:
+        store = _core.Store.for_controller(_core.Policy({}), 1, "", [], 0)
+        pods = Cache(client, store, [Scope(api.namespace)], Clock())
 
         async def until(check):
             await asyncio.to_thread(eventually, check, 30, lambda: str(proxy.requests))
@@ -46,8 +50,7 @@ async def watching(cluster, api, proxy, tmp_path, monkeypatch):
                 while sum(store.by_verdict.values()) != count:  # noqa: ASYNC110
                     await asyncio.sleep(0.02)
 
-        pods.start, pods.until, pods.holding = lambda: crew.start("watch", pods.run()), until, holding
-        yield pods
+        yield SimpleNamespace(start=lambda: pods.start(supervisor), until=until, holding=holding, cache=pods)
 
 
 def lists(proxy):
@@ -64,15 +67,16 @@ def once(proxy, fault, when):
     proxy.fault = inject
 
 
-async def test_a_list_is_paged_and_a_failed_page_is_asked_for_again(watching, proxy):
-    once(proxy, 500, lambda request: "continue" in request.query)
+@pytest.mark.parametrize("status", [500, 504])
+async def test_a_list_is_paged_and_a_failed_page_is_asked_for_again(watching, proxy, status):
+    once(proxy, status, lambda request: "continue" in request.query)
     watching.start()
 
     await watching.holding(5)
 
     assert [(request.status, "continue" in request.query) for request in lists(proxy)] == [
         (200, False),
-        (500, True),
+        (status, True),
         (200, True),
         (200, True),
     ]
@@ -129,6 +133,69 @@ async def test_the_server_s_bookmark_advances_the_version(watching, cluster, pro
 
     await watching.until(lambda: any(int(it.query.get("resourceVersion", 0)) >= newest for it in proxy.requests))
     assert len(lists(proxy)) == 3
+
+
+async def test_a_watch_that_died_unnoticed_is_opened_afresh_on_demand(watching, api, proxy, monkeypatch):
+    monkeypatch.setattr(reflector, "_IDLE_TIMEOUT", 75.0)
+    monkeypatch.setattr("lastcall.kube.cache._SUSPECT_AFTER", 0.0)
+    watching.start()
+    await watching.holding(5)
+    proxy.silence()
+    api.delete("pods/pod-0", gracePeriodSeconds=0)
+
+    watching.cache.verify()
+
+    assert not watching.cache.is_live
+    await watching.holding(4)
+    assert len(lists(proxy)) == 3
+
+
+def test_a_refused_watch_makes_the_leader_unready_and_then_give_way(api, start, proxy):
+    accounts.released_lease(api)
+    leader = start(*accounts.timings(6, 5, 0.5), via=proxy, elect=True)
+    leader.wait_for("leading")
+    standby = start(*accounts.timings(6, 5, 0.5), elect=True).ready()
+
+    proxy.fault = lambda request: 403 if request.is_pod_watch else None
+    proxy.cut()
+
+    eventually(lambda: leader.probe("/readyz")[0] == 503)
+    assert leader.wait() == 1
+    assert leader.logged("released the Lease")
+    assert leader.logged("gave up the Lease, as the watch of pods has been failing")
+    standby.wait_for("leading")
+
+
+def test_a_blind_standby_does_not_take_the_lease(api, start, proxy):
+    accounts.released_lease(api)
+    leader = start(elect=True)
+    leader.wait_for("leading")
+    standby = start(via=proxy, elect=True).ready()
+    proxy.fault = lambda request: 500 if request.is_pod_watch else None
+    proxy.cut()
+    eventually(lambda: standby.probe("/readyz")[0] == 503)
+
+    leader.stop()
+
+    consistently(lambda: not accounts.holder(api), 3)
+    proxy.heal()
+    standby.wait_for("leading")
+
+
+def test_a_namespace_that_is_gone_does_not_stop_the_others(api, start):
+    replica = start("--namespace=gone", user={"token": accounts.create(api, "limited")}).ready()
+
+    finishes_a_new_pod(api, "stuck")
+
+    assert [it["namespace"] for it in replica.logged("may not watch pods")] == ["gone"]
+
+
+def test_the_log_level_is_obeyed(api, start):
+    replica = start("--log-level=warning")
+
+    finishes_a_new_pod(api, "stuck")
+
+    assert {it["level"] for it in replica.logged("")} == {"warning"}
 
 
 def finishes_a_new_pod(api, name):

@@ -5,7 +5,7 @@ from tests.support.waiting import eventually
 _RIGHTS = {
     ("", "pods"): ("list", "watch"),
     ("", "pods/status"): ("patch",),
-    ("events.k8s.io", "events"): ("create", "list"),
+    ("events.k8s.io", "events"): ("create", "list", "watch"),
     ("coordination.k8s.io", "leases"): ("get", "watch", "create", "update"),
 }
 

@@ -6,7 +6,6 @@ import yaml
 from tests.support.distribution import ROOT
 
 CHART = ROOT / "deploy/chart"
-POLICY_API = "admissionregistration.k8s.io/v1/ValidatingAdmissionPolicy"
 
 
 class HelmError(Exception):
@@ -26,6 +25,6 @@ class Helm:
             raise HelmError(result.stderr)
         return result.stdout
 
-    def render(self, namespace="lastcall", apis=(POLICY_API,), **values):
-        flags = [f"--namespace={namespace}", "--kube-version=1.34", *(f"--api-versions={api}" for api in apis)]
+    def render(self, namespace="lastcall", version="1.34.0", **values):
+        flags = [f"--namespace={namespace}", f"--kube-version={version}"]
         return list(filter(None, yaml.safe_load_all(self("template", "lastcall", CHART, *flags, values=values))))

@@ -3,6 +3,7 @@
 from tests.cluster.images import BUSYBOX
 
 ENABLED = {"lastcall/enabled": "true"}
+MAIN = {"main": "main"}
 IDLE = "while :; do sleep 9999 & wait; done"
 _WORKER = f"sh -c 'trap \"echo flushed; exit 0\" TERM; {IDLE}'"
 HIDDEN_WORKER = f"trap : TERM; {_WORKER}; echo done"
@@ -11,6 +12,9 @@ HIDDEN_WORKER = f"trap : TERM; {_WORKER}; echo done"
 
 def shell(name, script, **fields):
     return {"name": name, "image": BUSYBOX, "command": ["sh", "-c", script], **fields}
+
+
+WORK = shell("main", "sleep 1")
 
 
 def sidecar(name="proxy", *, exits=143, **fields):

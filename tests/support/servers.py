@@ -12,8 +12,8 @@ from aiohttp import web
 
 
 class Server:
-    def __init__(self, host="127.0.0.1"):
-        self._host = host
+    def __init__(self, host="127.0.0.1", tls=None):
+        self._host, self._tls = host, tls
         self._loop = asyncio.new_event_loop()
         self._thread = threading.Thread(target=self._loop.run_forever, daemon=True)
         self._thread.start()
@@ -26,8 +26,8 @@ class Server:
         server = web.Server(self.handle, handler_cancellation=True, access_log=None)
         self._runner = web.ServerRunner(server, shutdown_timeout=0.01)
         await self._runner.setup()
-        await web.TCPSite(self._runner, self._host, 0).start()
-        return f"http://{self._host}:{self._runner.addresses[0][1]}"
+        await web.TCPSite(self._runner, self._host, 0, ssl_context=self._tls).start()
+        return f"http{'s' if self._tls else ''}://{self._host}:{self._runner.addresses[0][1]}"
 
     async def _close(self):
         await self._runner.cleanup()
@@ -90,6 +90,10 @@ class Request:
         return self.method != "GET" and "/pods/" in self.path
 
     @property
+    def is_pod_watch(self):
+        return self.path.endswith("/pods") and self.is_watch
+
+    @property
     def is_pod_list(self):
         return self.path.endswith("/pods") and not self.is_watch
 
@@ -106,6 +110,8 @@ class Proxy(Server):
         self.delay = 0.0
         self.json_only = False
         self.rewrite = lambda chunk: chunk
+        self.lag = 0.0
+        """Seconds by which each chunk of a watch is late."""
         self._api = api
         self._silenced_at = 0.0
         self._streams = set()
@@ -184,5 +190,6 @@ class Proxy(Server):
             async for chunk in answer.content.iter_any():
                 if self._silenced_at > request.at:
                     await asyncio.Event().wait()
+                await asyncio.sleep(self.lag if request.is_watch else 0)
                 await response.write(self.rewrite(chunk))
             return response

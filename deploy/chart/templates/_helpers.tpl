@@ -26,14 +26,37 @@ labels:
   {{- include "lastcall.labels" $root | nindent 2 }}
 {{- end }}
 
-{{/* What the controller's and the agent's containers share. */}}
-{{- define "lastcall.container" -}}
+{{- define "lastcall.image" -}}
 image: "{{ .Values.image.repository }}:{{ .Values.image.tag | default .Chart.AppVersion }}"
 imagePullPolicy: {{ .Values.image.pullPolicy }}
 terminationMessagePolicy: FallbackToLogsOnError
-ports:
-  - { name: metrics, containerPort: 8080 }
-  - { name: probes, containerPort: 8081 }
+{{- end }}
+
+{{/* What the controller's pods and the certificate's Job share. */}}
+{{- define "lastcall.podSpec" -}}
+enableServiceLinks: false
+securityContext:
+  runAsNonRoot: true
+  runAsUser: 65532
+  runAsGroup: 65532
+  seccompProfile: { type: RuntimeDefault }
+{{- range $key, $value := pick .Values "affinity" "imagePullSecrets" "nodeSelector" "priorityClassName" "tolerations" }}
+{{- if $value }}
+{{ toYaml (dict $key $value) }}
+{{- end }}
+{{- end }}
+{{- end }}
+
+{{- define "lastcall.restricted" -}}
+securityContext:
+  allowPrivilegeEscalation: false
+  readOnlyRootFilesystem: true
+  capabilities: { drop: [ALL] }
+{{- end }}
+
+{{/* What the controller's and the agent's containers share. It ends in the list of ports. */}}
+{{- define "lastcall.container" -}}
+{{ include "lastcall.image" . }}
 startupProbe:
   httpGet: { path: /healthz, port: probes }
   periodSeconds: 1
@@ -45,11 +68,15 @@ readinessProbe:
   httpGet: { path: /readyz, port: probes }
   periodSeconds: 5
   timeoutSeconds: 5
+ports:
+  - { name: metrics, containerPort: 8080 }
+  - { name: probes, containerPort: 8081 }
 {{- end }}
 
 {{- define "lastcall.commonArgs" -}}
 - {{ printf "--selector=%s" .Values.selector | quote }}
 - --logging-format={{ .Values.logFormat }}
+- --log-level={{ .Values.logLevel | default "info" }}
 {{- range .Values.namespaces }}
 - --namespace={{ . }}
 {{- else }}

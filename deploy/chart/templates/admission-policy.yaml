@@ -1,4 +1,5 @@
-{{- $available := .Capabilities.APIVersions.Has "admissionregistration.k8s.io/v1/ValidatingAdmissionPolicy" }}
+{{- /* By version, as `helm template` has no cluster to ask for its APIs. */}}
+{{- $available := semverCompare ">=1.30.0-0" .Capabilities.KubeVersion.Version }}
 {{- if and .Values.admissionPolicy.enabled $available (not .Values.namespaces) (not .Values.dryRun) -}}
 # A kubelet write that is already under way can put Running back over the phase that lastcall wrote.
 # This refuses it, even while no leader is there to write the phase again.

@@ -1,6 +1,7 @@
 {{- if and (gt (int .Values.replicaCount) 1) (not .Values.leaderElection.enabled) }}
 {{- fail "replicaCount above 1 needs leaderElection.enabled" }}
 {{- end }}
+{{- $admission := include "lastcall.admission" . | fromYaml }}
 {{- $mountsSecret := and .Values.webhooks.secretName (or .Values.webhooks.sign .Values.webhooks.bearerToken) -}}
 apiVersion: apps/v1
 kind: Deployment
@@ -29,12 +30,7 @@ spec:
       {{- end }}
     spec:
       serviceAccountName: {{ include "lastcall.name" . }}
-      enableServiceLinks: false
-      securityContext:
-        runAsNonRoot: true
-        runAsUser: 65532
-        runAsGroup: 65532
-        seccompProfile: { type: RuntimeDefault }
+      {{- include "lastcall.podSpec" . | nindent 6 }}
       topologySpreadConstraints:
         - topologyKey: kubernetes.io/hostname
           maxSkew: 1
@@ -44,27 +40,34 @@ spec:
             matchLabels:
               {{- include "lastcall.selectorLabels" . | nindent 14 }}
               app.kubernetes.io/component: controller
-      {{- range $key, $value := pick .Values "affinity" "imagePullSecrets" "nodeSelector" "priorityClassName" "tolerations" }}
-      {{- if $value }}
-      {{- toYaml (dict $key $value) | nindent 6 }}
-      {{- end }}
-      {{- end }}
       containers:
         - name: lastcall
           {{- include "lastcall.container" . | nindent 10 }}
+          {{- if $admission.served }}
+            - { name: admission, containerPort: 9443 }
+          {{- end }}
           args:
             - run
             {{- include "lastcall.commonArgs" . | nindent 12 }}
-            {{- range $name, $value := omit .Values.policy "sidecars" "failFast" }}
-            {{- if ne (toString $value) "" }}
-            - --{{ kebabcase $name }}={{ kindIs "string" $value | ternary $value (int $value) }}
+            {{- range $name, $value := .Values.policy }}
+            {{- $flag := print "--" (kebabcase $name) }}
+            {{- if kindIs "slice" $value }}
+            {{- range $value }}
+            - {{ printf "%s=%s" (trimSuffix "s" $flag) . | quote }}
+            {{- end }}
+            {{- else if kindIs "bool" $value }}
+            {{- if $value }}
+            - {{ $flag }}
+            {{- end }}
+            {{- else if ne (toString $value) "" }}
+            - {{ $flag }}={{ kindIs "string" $value | ternary $value (int $value) }}
             {{- end }}
             {{- end }}
-            {{- range .Values.policy.sidecars }}
-            - {{ printf "--sidecar=%s" . | quote }}
+            {{- if $admission.served }}
+            - --admission-cert-dir=/etc/lastcall-tls
+            {{- if not $admission.gate }}
+            - --no-admission-gate
             {{- end }}
-            {{- if .Values.policy.failFast }}
-            - --fail-fast
             {{- end }}
             {{- if .Values.leaderElection.enabled }}
             - --leader-elect-resource-name={{ include "lastcall.name" . }}
@@ -104,16 +107,27 @@ spec:
             {{- end }}
           {{- end }}
           resources: {{- toYaml .Values.resources | nindent 12 }}
-          securityContext:
-            allowPrivilegeEscalation: false
-            readOnlyRootFilesystem: true
-            capabilities: { drop: [ALL] }
-      {{- if $mountsSecret }}
+          {{- include "lastcall.restricted" . | nindent 10 }}
+      {{- if or $mountsSecret $admission.served }}
           volumeMounts:
+            {{- if $mountsSecret }}
             - { name: webhooks, mountPath: /etc/lastcall, readOnly: true }
+            {{- end }}
+            {{- if $admission.served }}
+            - { name: tls, mountPath: /etc/lastcall-tls, readOnly: true }
+            {{- end }}
       volumes:
+        {{- if $mountsSecret }}
         - name: webhooks
           secret: { secretName: {{ quote .Values.webhooks.secretName }} }
+        {{- end }}
+        {{- if $admission.served }}
+        # With the keys named, the pod does not start until the Secret has them.
+        - name: tls
+          secret:
+            secretName: {{ quote $admission.secret }}
+            items: [{ key: tls.crt, path: tls.crt }, { key: tls.key, path: tls.key }]
+        {{- end }}
       {{- end }}
 {{- if and .Values.podDisruptionBudget.enabled (gt (int .Values.replicaCount) 1) }}
 ---

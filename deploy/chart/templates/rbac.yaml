@@ -1,8 +1,8 @@
 {{- define "lastcall.rules" }}
 - { apiGroups: [""], resources: [pods], verbs: [list, watch] }
-- { apiGroups: [events.k8s.io], resources: [events], verbs: [list] }
+- { apiGroups: [events.k8s.io], resources: [events], verbs: [list, watch] }
 {{- if not .Values.namespaces }}
-- { apiGroups: [""], resources: [nodes], verbs: [get] }
+- { apiGroups: [""], resources: [nodes], verbs: [{{ if (include "lastcall.admission" . | fromYaml).gate }}get, {{ end }}list, watch] }
 {{- end }}
 {{- if not .Values.dryRun }}
 - { apiGroups: [""], resources: [pods/status], verbs: [patch] }

@@ -6,12 +6,14 @@ from pathlib import Path
 
 from lastcall import _core
 from lastcall.agent import preflight
-from lastcall.agent.processes import open_scanner
+from lastcall.agent.processes import Container, open_scanner
 from lastcall.agent.stopper import Stopper
+from lastcall.kube.cache import Cache
 from lastcall.kube.client import Client
 from lastcall.kube.credentials import Connection, Credentials
-from lastcall.kube.watch import PodWatch, Selection
-from lastcall.runtime.crew import Crew, cancel
+from lastcall.kube.selection import Selection
+from lastcall.runtime.clock import Clock
+from lastcall.runtime.supervisor import Supervisor, cancel
 from lastcall.telemetry import log
 from lastcall.telemetry.server import Addresses, serve
 
@@ -36,12 +38,11 @@ class Agent:
         self._dry_run = dry_run
         self._taken: dict[tuple[str, str], asyncio.Task[None]] = {}
 
-    def on_batch(self, _: PodWatch, cases: list[_core.Case]) -> None:
-        for case in cases:
-            for stop in case.stops:
-                if (case.uid, stop.id) not in self._taken:
-                    stopping = Stopper(self._scanner, case, stop).run(dry_run=self._dry_run)
-                    self._taken[case.uid, stop.id] = asyncio.create_task(stopping)
+    def take(self, work: list[_core.WorkItem]) -> None:
+        for stop in work:
+            if isinstance(stop, _core.Stop) and (stop.pod.uid, stop.id) not in self._taken:
+                stopper = Stopper(Container(self._scanner, stop.id, stop.pod.uid), stop)
+                self._taken[stop.pod.uid, stop.id] = asyncio.create_task(stopper.run(dry_run=self._dry_run))
         if len(self._taken) > _REMEMBERED:
             for key in [key for key, task in self._taken.items() if task.done()][: _REMEMBERED // 2]:
                 del self._taken[key]
@@ -58,17 +59,14 @@ async def run(settings: AgentSettings, stop: asyncio.Event) -> None:
     async with Client(await Credentials.load(settings.connection), fence=lambda: 0.0) as client:
         log.info("starting", version=_core.__version__, node=settings.node_name, containers=len(scanner.containers()))
         scopes = settings.selection.scopes(f"spec.nodeName={settings.node_name}")
-        watches = [
-            PodWatch(client, scope, _core.Store.for_agent(_core.Policy([], {})), agent.on_batch) for scope in scopes
-        ]
-
-        def readiness() -> str | None:
-            return None if all(watch.synced for watch in watches) else "the pods are not in sync yet"
-
+        cache = Cache(client, _core.Store.for_agent(len(scopes)), scopes, Clock())
+        cache.subscribe(agent.take)
         try:
-            async with serve(settings.addresses, health=lambda: None, readiness=readiness), Crew() as crew:
-                for watch in watches:
-                    crew.start("pod watch", watch.run())
-                await crew.run_until(stop)
+            async with (
+                serve(settings.addresses, health=lambda: None, readiness=cache.readiness),
+                Supervisor() as supervisor,
+            ):
+                cache.start(supervisor)
+                await supervisor.run_until(stop)
         finally:
             await agent.close()

@@ -54,30 +54,36 @@ class Container:
     id: str
     pod_uid: str
 
-    def members(self) -> list[_core.Member]:
+    def processes(self) -> list[_core.Process]:
         """Oldest first."""
-        return self.scanner.members(self.id, self.pod_uid)
+        return self.scanner.processes(self.id, self.pod_uid)
 
-    def signal(self, members: Iterable[_core.Member], number: int) -> int:
-        """Returns how many got it. A process that refuses does not shield the others."""
+    def is_sandbox(self, process: _core.Process) -> bool:
+        return self.scanner.is_sandbox(process)
+
+    def signal(self, processes: Iterable[_core.Process], number: int, reached: set[int] | None = None) -> int:
+        """Returns how many got it, and adds their PIDs to `reached`. One that refuses does not shield the others."""
         sent, refusal = 0, None
-        for member in members:
+        for process in processes:
             try:
-                sent += self.scanner.signal(member, number)
+                sent += self.scanner.signal(process, number)
             except PermissionError as error:
                 refusal = error
+            else:
+                if reached is not None:
+                    reached.add(process.pid)
         if refusal:
             raise refusal
         return sent
 
-    async def wait_until_none(self, matches: Callable[[_core.Member], bool]) -> None:
+    async def wait_until_none(self, matches: Callable[[_core.Process], bool]) -> None:
         """Returns when no such process is left, those forked meanwhile included."""
-        while members := [member for member in self.members() if matches(member)]:
+        while processes := [process for process in self.processes() if matches(process)]:
             # The oldest tends to outlive the rest, and one descriptor at a time bounds the cost.
-            await self.wait_for_exit(members[0])
+            await self.wait_for_exit(processes[0])
 
-    async def wait_for_exit(self, member: _core.Member) -> None:
-        pidfd = self.scanner.open_pidfd(member)
+    async def wait_for_exit(self, process: _core.Process) -> None:
+        pidfd = self.scanner.open_pidfd(process)
         if pidfd is None:
             await asyncio.sleep(0.001)  # Only so that a caller's loop cannot spin.
             return

@@ -7,11 +7,14 @@ import signal
 from lastcall import _core
 from lastcall.agent.hooks import wait_for_pre_stop
 from lastcall.agent.processes import Container, describe
+from lastcall.runtime.pacing import Backoff
 from lastcall.telemetry import log, metrics
 
 _SHORTEST_GRACE = 1.0  # As for the kubelet, a grace period of 0 still gives the signal a moment.
-_KILL_PATIENCE = 30.0
+_KILL_TIMEOUT = 30.0
 _MAX_DESCRIBED = 10
+_TRIES = 6
+_BACKOFF = Backoff(0.5, 30)
 
 
 def stop_signal(name: str) -> int:
@@ -23,35 +26,39 @@ def stop_signal(name: str) -> int:
 
 
 class Stopper:
-    def __init__(self, scanner: _core.Scanner, case: _core.Case, stop: _core.Stop) -> None:
-        self._container = Container(scanner, stop.id, case.uid)
+    def __init__(self, container: Container, stop: _core.Stop) -> None:
+        self._container = container
         self._stop = stop
-        self._grace = max(case.termination_grace, _SHORTEST_GRACE)
-        self._about = {"pod": f"{case.verdict.namespace}/{case.verdict.name}", "container": stop.container}
+        self._grace = max(stop.grace, _SHORTEST_GRACE)
+        self._about = {"pod": stop.pod, "container": stop.container}
+        self._signalled: set[int] = set()
 
     async def run(self, *, dry_run: bool) -> None:
-        try:
-            result = await self._carry_out(dry_run)
-        except OSError as error:
-            log.error("cannot signal the container's processes", **self._about, error=error)
-            result = "failed"
-        except Exception as error:  # One odd pod never stops the others.
-            log.bug("cannot stop the container", error, **self._about)
-            result = "failed"
+        """Tries again after an error, to the same deadline, with no second signal for any process."""
+        deadline, result = asyncio.get_running_loop().time() + self._grace, "failed"
+        for tries in range(1, _TRIES + 1):
+            try:
+                result = await self._carry_out(deadline, dry_run)
+                break
+            except OSError as error:
+                log.error("cannot signal the container's processes", **self._about, error=error, tries=tries)
+            except Exception as error:  # One odd pod never stops the others.
+                log.bug("cannot stop the container", error, **self._about)
+                break
+            await asyncio.sleep(_BACKOFF.delay(tries) if tries < _TRIES else 0)
         metrics.AGENT_STOPS.labels(result).inc()
 
-    async def _carry_out(self, dry_run: bool) -> str:
-        deadline = asyncio.get_running_loop().time() + self._grace
-        members = self._container.members()
-        if not members:
+    async def _carry_out(self, deadline: float, dry_run: bool) -> str:
+        processes = self._container.processes()
+        if not processes:
             log.info("no process is in that container of that pod", **self._about)
             return "absent"
-        first = next((member for member in members if member.entered), members[0])
-        if self._container.scanner.is_sandbox(first):
+        first = next((process for process in processes if process.started_by_runtime), processes[0])
+        if self._container.is_sandbox(first):
             log.warning("leaving the container alone: it is the pod's sandbox, or already gone", **self._about)
             return "refused"
         if dry_run:
-            log.info("would stop the container", **self._about, processes=len(members))
+            log.info("would stop the container", **self._about, processes=len(processes))
             return "dry_run"
         try:
             async with asyncio.timeout_at(deadline):
@@ -62,41 +69,42 @@ class Stopper:
         log.info("the container has stopped", **self._about)
         return "stopped"
 
-    async def _ask(self, first: _core.Member) -> None:
-        if self._stop.with_kubelet:
+    async def _ask(self, first: _core.Process) -> None:
+        if self._stop.with_kubelet and not self._signalled:
             await wait_for_pre_stop(self._container, self._stop, first, self._grace)
         # Many programs take a second signal as "quit now".
         self._signal_all(sparing=first if self._stop.with_kubelet else None)
 
-    async def _force(self, first: _core.Member) -> None:
+    async def _force(self, first: _core.Process) -> None:
         """PID 1 is frozen so that it cannot exit 0, and killed once the others have had their time."""
         self._container.signal([first], signal.SIGSTOP)
         try:
             self._signal_all(sparing=first)
-            await self._container.wait_until_none(lambda member: member.pid != first.pid)
+            await self._container.wait_until_none(lambda process: process.pid != first.pid)
         finally:
             self._container.signal([first], signal.SIGKILL)
 
-    def _signal_all(self, sparing: _core.Member | None) -> None:
+    def _signal_all(self, sparing: _core.Process | None) -> None:
         # Parents first, so that none replaces a child that it has just lost.
-        members = [member for member in self._container.members() if not sparing or member.pid != sparing.pid]
-        sent = self._container.signal(members, stop_signal(self._stop.signal))
+        done = self._signalled | ({sparing.pid} if sparing else set())
+        processes = [process for process in self._container.processes() if process.pid not in done]
+        sent = self._container.signal(processes, stop_signal(self._stop.signal), self._signalled)
         what = "restarting the container" if self._stop.restart else "signalled the container"
         log.info(what, **self._about, signal=self._stop.signal or "SIGTERM", processes=sent)
 
     async def _kill(self) -> str:
-        members = self._container.members()
-        described = [f"{it.pid} {describe(it.pid, command=False)}" for it in members[:_MAX_DESCRIBED]]
+        processes = self._container.processes()
+        described = [f"{it.pid} {describe(it.pid, command=False)}" for it in processes[:_MAX_DESCRIBED]]
         log.warning(
-            "the grace period is over; killing", **self._about, count=len(members), processes=", ".join(described)
+            "the grace period is over; killing", **self._about, count=len(processes), processes=", ".join(described)
         )
         try:
-            async with asyncio.timeout(_KILL_PATIENCE):
-                while members:
-                    self._container.signal(members, signal.SIGKILL)
-                    await self._container.wait_for_exit(members[-1])
-                    members = self._container.members()
+            async with asyncio.timeout(_KILL_TIMEOUT):
+                while processes:
+                    self._container.signal(processes, signal.SIGKILL)
+                    await self._container.wait_for_exit(processes[-1])
+                    processes = self._container.processes()
         except TimeoutError:
-            log.error("processes have outlived SIGKILL", **self._about, count=len(members))
+            log.error("processes have outlived SIGKILL", **self._about, count=len(processes))
             return "failed"
         return "killed"

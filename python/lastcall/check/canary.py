@@ -38,6 +38,7 @@ class Canary:
             for name, script in scripts.items()
         ]
         annotations = {"lastcall/main": "main", "lastcall/drain": "0s", "lastcall/finish-by": "phase"}
+        annotations["lastcall/native-sidecars"] = "false"  # It is the finishing that is under test.
         pod = {
             "restartPolicy": "Never",
             "terminationGracePeriodSeconds": 5,

@@ -34,8 +34,8 @@ async def check(client: Client, lease: Route) -> tuple[Finding, str | None]:
     where, clock = f"{lease.namespace}/{lease.name}", asyncio.get_running_loop().time
     try:
         first = to_record(await client.call("get", lease))
-        patience = min(max(first.duration, _DEFAULT_DURATION if not first.holder else 0), 60) + 1
-        until = clock() + patience
+        timeout = min(max(first.duration, _DEFAULT_DURATION if not first.holder else 0), 60) + 1
+        until = clock() + timeout
         while clock() < until:
             await asyncio.sleep(_POLL_PERIOD)
             record = to_record(await client.call("get", lease))
@@ -44,7 +44,7 @@ async def check(client: Client, lease: Route) -> tuple[Finding, str | None]:
     except ApiError as error:
         hint = "; is lastcall running, and is --leader-elect-resource-namespace right?" if error.status == 404 else ""
         return Finding("FAIL", "leader", f"the Lease {where}: {error}{hint}"), None
-    return Finding("FAIL", "leader", f"nobody has renewed the Lease {where} for {patience}s"), None
+    return Finding("FAIL", "leader", f"nobody has renewed the Lease {where} for {timeout}s"), None
 
 
 async def service_account(client: Client, lease: Route, holder: str) -> str | None:

@@ -19,8 +19,12 @@ async def check(client: Client, account: str | None, namespace: str, lease: Rout
         ("create", Route("events", namespace)),
     ]
     wanted = {
-        ("get", Route("nodes")): "verdicts from a grace skip the check that the node is Ready",
-        ("list", Route("events", namespace)): "the warning about a slow start cannot quote the kubelet",
+        ("get", Route("nodes")): "the gate cannot tell whether a pod fits beside one that is stopping",
+        **{(verb, Route("nodes")): "nothing checks that a pod's node is Ready" for verb in ("list", "watch")},
+        **{
+            (verb, Route("events", namespace)): "a grace runs out only for a pod whose status keeps changing"
+            for verb in ("list", "watch")
+        },
     }
     if lease:
         needed += [("get", lease), ("update", lease), ("create", lease._replace(name=None))]

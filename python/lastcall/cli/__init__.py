@@ -11,12 +11,12 @@ from typing import NoReturn
 import click
 
 from lastcall import _core
-from lastcall.cli import agent, check, explain, ps, restart, run
+from lastcall.cli import agent, certificate, check, explain, process, ps, restart, run
 from lastcall.errors import LastcallError
 
 
 @click.group(
-    commands=[run.run, agent.agent, explain.explain, ps.ps, restart.restart, check.check],
+    commands=[run.run, agent.agent, explain.explain, ps.ps, restart.restart, check.check, certificate.certificate],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 120, "show_default": True},
 )
 @click.version_option(_core.__version__, prog_name="lastcall")
@@ -25,6 +25,7 @@ def lastcall() -> None:
 
 
 def main() -> NoReturn:
+    process.fill_standard_streams()
     as_plugin = sys.argv[0].endswith("kubectl-lastcall")
     try:
         code = lastcall.main(prog_name="kubectl lastcall" if as_plugin else "lastcall", standalone_mode=False)

@@ -34,4 +34,4 @@ def agent(**values: Any) -> None:
         dry_run=values["dry_run"],
         addresses=options.addresses(values),
     )
-    process.run_daemon(partial(daemon.run, settings), values["logging_format"])
+    process.run_daemon(partial(daemon.run, settings), values["logging_format"], values["log_level"])

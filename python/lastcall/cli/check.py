@@ -40,7 +40,7 @@ _COLOURS = {"ok": "green", "warn": "yellow", "FAIL": "red"}
 )
 @options.connection_flags
 def check(**values: Any) -> None:
-    """Test an installation: a leader, its rights, and a canary Job.
+    """Test an installation: a leader, its rights, the gate, and a canary Job.
 
     Finishing leans on the kubelet's behaviour, so run this after each cluster upgrade.
     """
@@ -59,7 +59,7 @@ def check(**values: Any) -> None:
 
 
 async def _check(values: options.Values) -> bool:
-    from lastcall.check import canary, leader, rights
+    from lastcall.check import canary, gate, leader, rights
     from lastcall.kube.client import Client
     from lastcall.kube.credentials import Credentials
 
@@ -75,8 +75,9 @@ async def _check(values: options.Values) -> bool:
             if holder and not account:
                 account = await leader.service_account(client, lease, holder)
         passed += [_show(finding) async for finding in rights.check(client, account, namespace, lease)]
+        passed.append(_show(await gate.check(client, namespace)))
         if not all(passed):
-            _show(Finding("warn", "canary", "not run, as it could only time out"))
+            _show(Finding("warn", "canary", "not run until the failures above are mended"))
             return False
         labels = dict(label.split("=", 1) for label in values["labels"])
         return _show(await canary.check(client, namespace, canary.Canary(values["image"], labels, values["timeout"])))

@@ -1,6 +1,8 @@
+import contextlib
 import os
 import re
 import sys
+from collections.abc import Iterator
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
@@ -8,13 +10,13 @@ from typing import Any
 import click
 
 from lastcall import _core
-from lastcall.cli import options
+from lastcall.cli import options, settings
 from lastcall.cli.explain_table import render
 from lastcall.cli.types import Name, PodName
 from lastcall.errors import InputError
-from lastcall.library.classify import UnreadablePodsError, classify
+from lastcall.library.classify import UnreadablePodsError, judge
 from lastcall.library.policy import Policy
-from lastcall.library.saved import MAX_BYTES
+from lastcall.library.saved import MAX_BYTES, normalise
 
 _CHUNK_BYTES = 1 << 20
 
@@ -32,7 +34,14 @@ def _parse_now(_: click.Context, __: click.Parameter, text: str | None) -> datet
 
 @click.command()
 @click.argument("pod", type=PodName(), required=False)
-@click.option("--namespace", "-n", type=Name(), help="Default: the context's; with -f, every one.")
+@click.option(
+    "--namespace",
+    "-n",
+    "namespaces",
+    type=Name(),
+    multiple=True,
+    help="Repeatable. Default: the context's; with -f, every one.",
+)
 @click.option("--all-namespaces", "-A", is_flag=True, help="Pods of every namespace.")
 @click.option("--selector", "-l", help="A label selector, for live pods.")
 @click.option(
@@ -41,64 +50,84 @@ def _parse_now(_: click.Context, __: click.Parameter, text: str | None) -> datet
     "files",
     multiple=True,
     metavar="FILE",
-    help="Saved pods, as JSON or YAML. - is standard input. Repeatable.",
+    help="Saved pods, with any Events and nodes, as JSON or YAML. - is standard input. Repeatable.",
 )
 @click.option("--now", callback=_parse_now, metavar="RFC3339", help="Judge as at this time.")
 @options.output_option
-@options.policy_flags
-@options.finishing_flags(hidden=True)  # They change no verdict, but a command line of `run` can be reused.
+@settings.flags
 @options.connection_flags
 def explain(**values: Any) -> None:
     """Show what is stuck, why, and what lastcall would do. Changes nothing.
 
     It judges live pods or saved ones, opted in or not.
     """
-    if values["namespace"] and values["all_namespaces"]:
+    if values["namespaces"] and values["all_namespaces"]:
         raise InputError("pass either -n or -A")
     if values["selector"] and (values["files"] or values["pod"]):
         raise InputError(f"-l cannot be combined with {'-f' if values['files'] else 'a pod name'}")
-    judge = _Judge(options.policy(values), values["now"])
+    pods = _Pods(settings.policy(values), values["now"])
     if values["files"]:
-        for file in values["files"]:
-            judge.add(_read(file), "standard input" if file == "-" else file)
-        judge.keep_only(values["namespace"], values["pod"])
+        pods.add_files(values["files"])
+        pods.keep_only(values["namespaces"], values["pod"])
     else:
-        _fetch(judge, values)
+        _fetch(pods, values)
 
-    if judge.verdicts or not judge.complaints:
+    if pods.verdicts or not pods.complaints:
         as_json = values["output"] == "json"
         sys.stdout.reconfigure(errors="backslashreplace", encoding="utf-8" if as_json else None)  # type: ignore[union-attr]
         if as_json:
-            print(_core.to_json(judge.verdicts))
+            print(_core.to_json(pods.verdicts))
         else:
-            click.echo(render(judge.verdicts, values["now"]))
-    if judge.complaints:
-        raise UnreadablePodsError(judge.complaints, judge.verdicts)
+            click.echo(render(pods.verdicts, values["now"]))
+    if pods.complaints:
+        raise UnreadablePodsError(pods.complaints, pods.verdicts)
 
 
-class _Judge:
+class _Pods:
+    """The verdicts so far, and the facts to judge the next pods by."""
+
     def __init__(self, policy: Policy, now: datetime) -> None:
         self.verdicts: list[_core.Verdict] = []
         self.complaints: list[str] = []
+        self.facts = _core.Snapshot()
         self._policy = policy
         self._now = now
 
-    def add(self, data: bytes, source: str) -> None:
-        try:
-            self.verdicts += classify(data, policy=self._policy, now=self._now)
-        except UnreadablePodsError as error:
-            self.verdicts += error.verdicts
-            self.complaints += [f"{source}: {complaint}" for complaint in error.complaints]
-        except InputError as error:
-            raise InputError(f"{source}: {error}") from None
+    def add_files(self, files: tuple[str, ...]) -> None:
+        """The facts in one file count for the pods in another."""
+        inputs = []
+        for file in files:
+            source, data = "standard input" if file == "-" else file, _read(file)
+            with _blaming(source):
+                inputs.append((data := normalise(data), source))
+                if len(files) > 1:
+                    self.facts.read(data)
+        for data, source in inputs:
+            self.add(data, source)
 
-    def keep_only(self, namespace: str | None, name: str | None) -> None:
-        if namespace:
-            self.verdicts = [verdict for verdict in self.verdicts if verdict.namespace in (namespace, "")]
+    def add(self, data: bytes, source: str) -> None:
+        with _blaming(source):
+            try:
+                self.verdicts += judge(data, self.facts, self._policy, self._now.timestamp())
+            except UnreadablePodsError as error:
+                self.verdicts += error.verdicts
+                self.complaints += [f"{source}: {complaint}" for complaint in error.complaints]
+
+    def keep_only(self, namespaces: tuple[str, ...], name: str | None) -> None:
+        if namespaces:
+            self.verdicts = [verdict for verdict in self.verdicts if verdict.namespace in (*namespaces, "")]
         if name:
             self.verdicts = [verdict for verdict in self.verdicts if verdict.name == name]
             if not self.verdicts and not self.complaints:
                 raise InputError(f"the input has no pod named {name}")
+
+
+@contextlib.contextmanager
+def _blaming(source: str) -> Iterator[None]:
+    try:
+        yield
+    except ValueError as error:
+        raise InputError(f"{source}: {error}") from None
 
 
 def _read(file: str) -> bytes:
@@ -115,18 +144,35 @@ def _read(file: str) -> bytes:
         raise InputError(f"cannot read {file}: {error.strerror}") from None
 
 
-def _fetch(judge: _Judge, values: options.Values) -> None:
+def _fetch(pods: _Pods, values: options.Values) -> None:
     import asyncio
 
-    from lastcall.kube.client import Client
+    from lastcall.kube.client import ApiError, Client
     from lastcall.kube.credentials import Credentials
-    from lastcall.kube.pages import pod_pages
+    from lastcall.kube.pages import event_pages, pages, pod_pages
+    from lastcall.kube.routes import Route
 
     async def fetch() -> None:
-        credentials = await Credentials.load(options.connection(values))
-        namespace = None if values["all_namespaces"] else values["namespace"] or credentials.namespace
+        credentials, name = await Credentials.load(options.connection(values)), values["pod"]
+        namespaces = (
+            [None] if values["all_namespaces"] else dict.fromkeys(values["namespaces"] or [credentials.namespace])
+        )
         async with Client(credentials) as client:
-            async for page in pod_pages(client, namespace, values["pod"], values["selector"]):
-                judge.add(page, client.host)
+            facts = [("nodes", pages(client, Route("nodes"), {}))]
+            facts += [("Events", event_pages(client, namespace, name)) for namespace in namespaces]
+            unseen = {}
+            for kind, listed in facts:
+                try:
+                    async for page in listed:
+                        pods.facts.read(page)
+                except (ApiError, ValueError) as error:
+                    unseen[kind] = error
+                    if isinstance(error, ApiError) and error.status == 0:
+                        break  # The pods will say the same.
+            for namespace in namespaces:
+                async for page in pod_pages(client, namespace, name, values["selector"]):
+                    pods.add(page, client.host)
+        if unseen:
+            click.echo(f"lastcall: judging without {' or '.join(unseen)}, which could not be listed", err=True)
 
     asyncio.run(fetch())

@@ -19,6 +19,7 @@ _NOTHING = {
     "ending": "nothing: the kubelet is ending it",
     "deleting": "nothing: it is being deleted",
     "foreign": "nothing: its own controller or engine decides",
+    "virtual": "nothing: its virtual kubelet would not stop it",
 }
 
 
@@ -63,8 +64,10 @@ def _outlook(verdict: Verdict, now: datetime) -> str:
     if verdict.hold in _NOTHING:
         return _NOTHING[verdict.hold] if verdict.verdict != "ignored" else "nothing"
     if verdict.due is None:
-        return "nothing"
+        return f"fail it as {verdict.upcoming}, once the kubelet confirms" if verdict.upcoming else "nothing"
     when = f"in {_core.format_duration(ceil((verdict.due - now).total_seconds()))}"
     if verdict.hold == "draining":
         return f"finish it {when}, after the drain"
+    if verdict.upcoming == "Completed":
+        return f"finish it {when}, if its sidecar stays up"
     return f"fail it {when}, as {verdict.upcoming}"

@@ -5,6 +5,7 @@ import signal
 import sys
 import threading
 from collections.abc import Callable, Coroutine
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, NoReturn
 
 from lastcall.errors import LastcallError
@@ -13,8 +14,18 @@ if TYPE_CHECKING:
     import asyncio
 
 _STOP_SIGNALS = (signal.SIGTERM, signal.SIGINT)
-_STOP_PATIENCE = 10.0
-_FAILURE_PATIENCE = 0.5
+_STOP_TIMEOUT = 10.0
+_FAILURE_TIMEOUT = 0.5
+
+
+def fill_standard_streams() -> None:
+    """The number of one that was closed would go to the next file or socket, which would then be written to."""
+    while (descriptor := os.open(os.devnull, os.O_RDWR)) <= 2:
+        os.set_inheritable(descriptor, True)
+    os.close(descriptor)
+    for name, mode in (("stdin", "r"), ("stdout", "w"), ("stderr", "w")):
+        if getattr(sys, name) is None:
+            setattr(sys, name, Path(os.devnull).open(mode))  # noqa: SIM115
 
 
 def exit_on_signals() -> None:
@@ -23,7 +34,9 @@ def exit_on_signals() -> None:
         signal.signal(number, lambda *_: os._exit(0))
 
 
-def run_daemon(daemon: Callable[["asyncio.Event"], Coroutine[Any, Any, None]], log_format: str) -> NoReturn:
+def run_daemon(
+    daemon: Callable[["asyncio.Event"], Coroutine[Any, Any, None]], log_format: str, log_level: str
+) -> NoReturn:
     """Runs `daemon`, and sets its event when the process is asked to stop."""
     import asyncio
     import gc
@@ -38,7 +51,7 @@ def run_daemon(daemon: Callable[["asyncio.Event"], Coroutine[Any, Any, None]], l
         def on_signal() -> None:
             if not stop.is_set():
                 stop.set()
-                _exit_after(_STOP_PATIENCE, 0)
+                _exit_after(_STOP_TIMEOUT, 0)
 
         for number in _STOP_SIGNALS:
             asyncio.get_running_loop().add_signal_handler(number, on_signal)
@@ -51,12 +64,12 @@ def run_daemon(daemon: Callable[["asyncio.Event"], Coroutine[Any, Any, None]], l
         except Exception as error:
             log.bug("internal error", error)
             code = 1
-        log.flush(_FAILURE_PATIENCE if code else 2.0)
+        log.flush(_FAILURE_TIMEOUT if code else 2.0)
         # Closing the loop waits for its threads, and a name lookup in one can hang.
-        _exit_after(_FAILURE_PATIENCE, code)
+        _exit_after(_FAILURE_TIMEOUT, code)
         return code
 
-    log.configure(log_format)
+    log.configure(log_format, log_level)
     gc.freeze()  # A full collection would otherwise walk every imported module, and stall the loop.
     code = uvloop.run(main())
     for number in _STOP_SIGNALS:

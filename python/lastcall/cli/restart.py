@@ -60,11 +60,11 @@ async def _restart(values: options.Values) -> None:
             click.echo("It is running again.")
 
 
-async def _wait_for_successor(client: "Client", route: "Route", container: str, instance: str, patience: float) -> None:
+async def _wait_for_successor(client: "Client", route: "Route", container: str, instance: str, timeout: float) -> None:
     import asyncio
 
     try:
-        async with asyncio.timeout(patience):
+        async with asyncio.timeout(timeout):
             while True:
                 status = (await client.call("get", route))["status"]
                 statuses = status.get("containerStatuses", []) + status.get("initContainerStatuses", [])
@@ -75,5 +75,5 @@ async def _wait_for_successor(client: "Client", route: "Route", container: str, 
                     return
                 await asyncio.sleep(_POLL_PERIOD)
     except TimeoutError:
-        waited = _core.format_duration(patience)
+        waited = _core.format_duration(timeout)
         raise LastcallError(f"no new instance after {waited}; the request stands. Is the agent on that node?") from None

@@ -5,24 +5,24 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from lastcall.cli import options, process
+from lastcall.cli import options, process, settings
 from lastcall.cli.options import Values, flag, group
-from lastcall.cli.types import Command, Duration, Name
+from lastcall.cli.types import Address, Command, Duration, Name
 from lastcall.errors import InputError
 
 if TYPE_CHECKING:
+    from lastcall.admission.settings import AdmissionSettings
     from lastcall.election.timings import ElectionSettings
     from lastcall.report.settings import ReportSettings
 
 _acting_flags = group(
     flag("--dry-run", is_flag=True, help="Log and count what would be done. Writes nothing, and takes no Lease."),
-    options.finishing_flags(hidden=False),
     flag(
         "--kube-api-qps",
         type=click.FloatRange(0),
         default=100,
         metavar="N",
-        help="Requests a second for finishing, and as many for reports. 0 is no limit.",
+        help="Requests a second for finishing, as many for reports, and a quarter of it for retries. 0 is no limit.",
     ),
 )
 
@@ -46,6 +46,21 @@ _election_flags = group(
         "--leader-elect-resource-namespace",
         type=Name(),
         help="The Lease's namespace. Default: the pod's own, or the context's.",
+    ),
+)
+
+_admission_flags = group(
+    flag(
+        "--admission-cert-dir",
+        type=click.Path(path_type=Path),
+        metavar="DIR",
+        help="Serve the gate and conversion, with the tls.crt and tls.key here. They are read again when they change.",
+    ),
+    flag("--admission-bind-address", type=Address(), default=":9443", help="Where to serve them. 0 turns them off."),
+    flag(
+        "--admission-gate/--no-admission-gate",
+        default=True,
+        help="Hold a binding back while its node is still stopping a finished pod.",
     ),
 )
 
@@ -109,9 +124,10 @@ _report_flags = group(
 @click.command(cls=Command)
 @options.connection_flags
 @options.selection_flags
-@options.policy_flags
+@settings.flags
 @_acting_flags
 @_election_flags
+@_admission_flags
 @_report_flags
 @options.daemon_flags
 def run(**values: Any) -> None:
@@ -122,23 +138,23 @@ def run(**values: Any) -> None:
     process.exit_on_signals()
     if not math.isfinite(values["kube_api_qps"]):
         raise InputError("--kube-api-qps must be a number")
-    policy, election, reports = options.policy(values), _election(values), _reports(values)
+    policy, election, reports = settings.policy(values), _election(values), _reports(values)
 
     from lastcall.controller import daemon
-    from lastcall.controller.settings import ControllerSettings, Limits
+    from lastcall.controller.settings import ControllerSettings
 
-    settings = ControllerSettings(
+    controller = ControllerSettings(
         connection=options.connection(values),
         selection=options.selection(values),
         policy=policy,
-        limits=Limits(values["max_termination_grace"], values["max_failures_per_minute"]),
         dry_run=values["dry_run"],
         api_qps=values["kube_api_qps"],
         election=election,
+        admission=_admission(values),
         reports=reports,
         addresses=options.addresses(values),
     )
-    process.run_daemon(partial(daemon.run, settings), values["logging_format"])
+    process.run_daemon(partial(daemon.run, controller), values["logging_format"], values["log_level"])
 
 
 def _election(values: Values) -> "ElectionSettings | None":
@@ -149,11 +165,18 @@ def _election(values: Values) -> "ElectionSettings | None":
     timings = Timings(
         *(values[f"leader_elect_{name}"] for name in ("lease_duration", "renew_deadline", "retry_period"))
     )
-    settings = ElectionSettings(
+    election = ElectionSettings(
         values["leader_elect_resource_name"], values["leader_elect_resource_namespace"], timings
     )
     # A dry run that won the Lease would keep a real installation from acting.
-    return None if values["dry_run"] else settings
+    return None if values["dry_run"] else election
+
+
+def _admission(values: Values) -> "AdmissionSettings | None":
+    from lastcall.admission.settings import AdmissionSettings
+
+    folder, address = values["admission_cert_dir"], values["admission_bind_address"]
+    return AdmissionSettings(folder, address, values["admission_gate"]) if folder and address else None
 
 
 def _reports(values: Values) -> "ReportSettings":

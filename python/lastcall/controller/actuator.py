@@ -1,96 +1,121 @@
 """The one place that changes a pod. Every write goes to `pods/status`."""
 
-import time
-from typing import Any
+import asyncio
+from dataclasses import dataclass
+from typing import Any, assert_never
 
 from lastcall import _core
-from lastcall.kube.client import PROTOBUF, Client
+from lastcall._core import Action
+from lastcall.kube.client import PROTOBUF, ApiError, Client
 from lastcall.kube.routes import Route
-from lastcall.runtime.clock import timestamp
+from lastcall.runtime.clock import Clock, timestamp
 from lastcall.telemetry import log, metrics
 
 _PHASES = {"succeeded": "Succeeded", "failed": "Failed"}
+_WAITS_FOR_THE_WATCH = (0.05, 0.1, 0.2)
+
+
+@dataclass(frozen=True)
+class _Effect:
+    """What an action writes."""
+
+    records: bool
+    sets_phase: bool
+    signalled: tuple[bool, str] | None
+    """The status and reason of `lastcall/Signalled`."""
+    logged_as: str
+
+
+def _effect(action: Action) -> _Effect:
+    match action:
+        case Action.PHASE:
+            return _Effect(True, True, None, "finished pod")
+        case Action.SIGNAL:
+            return _Effect(True, False, (True, "Requested"), "finished pod")
+        case Action.FALLBACK:
+            return _Effect(False, True, (False, "FinishedByPhase"), "wrote the phase, as signals did not end the pod")
+        case Action.REPAIR:
+            return _Effect(False, True, None, "wrote the phase again, as the kubelet had put it back")
+        case _:
+            assert_never(action)
 
 
 class Actuator:
-    def __init__(self, client: Client, *, dry_run: bool, webhooks: bool) -> None:
+    def __init__(self, client: Client, store: _core.Store, clock: Clock, *, dry_run: bool, webhooks: bool) -> None:
         self.dry_run = dry_run
         self._client = client
+        self._store = store
+        self._clock = clock
         self._webhooks = webhooks
 
-    async def finish(self, case: _core.Case) -> None:
-        """Takes the case's step. Fails with 409 if the pod is no longer exactly the one that was judged."""
+    async def finish(self, finish: _core.Finish) -> None:
+        """Fails with 409 if the pod is no longer exactly the one that was judged."""
+        effect = _effect(finish.action)
         if not self.dry_run:
-            await self._patch(case, finishing_patch(case, time.time(), owes_webhooks=self._webhooks))
-        self._account(case)
+            # The kubelet overlooks a change of status alone. The annotation differs on every write, and wakes it.
+            metadata = {"resourceVersion": finish.resource_version, "annotations": dict([finish.record])}
+            await self._patch(finish.pod, metadata, self._status(finish, effect))
+        self._account(finish, effect)
 
-    async def mark_reported(self, case: _core.Case, complete: bool, receivers: str) -> None:
-        """Only a condition: after a phase write, a new annotation could make the kubelet forget the verdict."""
-        reason = "Delivered" if complete else "Pending"
-        condition = _condition("Reported", complete, reason, receivers, time.time())
+    async def mark_reported(self, pod: _core.PodRef, complete: bool, served: list[str]) -> None:
+        """Adds receivers to those that have had the verdict, which may include another installation's.
+
+        Only a condition: after a phase write, a new annotation could make the kubelet forget the verdict.
+        """
+        for wait in (*_WAITS_FOR_THE_WATCH, None):
+            if self.dry_run or (mark := self._store.report_mark(pod.uid)) is None:
+                return
+            version, listed = mark
+            receivers = " ".join(dict.fromkeys([*listed.split(), *served]))
+            condition = self._condition("Reported", complete, "Delivered" if complete else "Pending", receivers)
+            try:
+                await self._patch(pod, {"resourceVersion": version}, {"conditions": [condition]})
+                return
+            except ApiError as error:
+                if error.status != 409 or wait is None:
+                    raise
+            await asyncio.sleep(wait)
+
+    async def _patch(self, pod: _core.PodRef, metadata: dict[str, Any], status: dict[str, Any]) -> None:
+        patch = {"metadata": {"uid": pod.uid, **metadata}, "status": status}
+        await self._client.fetch("patch", Route("pods/status", pod.namespace, pod.name), patch, accept=PROTOBUF)
+
+    def _status(self, finish: _core.Finish, effect: _Effect) -> dict[str, Any]:
+        verdict, conditions = finish.verdict, []
+        reason = verdict.reason or ""
+        if effect.records:
+            conditions.append(self._condition("Finished", True, reason, verdict.message or ""))
+            if verdict.retryable:
+                conditions.append(self._condition("Retryable", True, reason))
+            if finish.unrecoverable:
+                conditions.append(self._condition("Unrecoverable", True, reason))
+            if self._webhooks:
+                conditions.append(self._condition("Reported", False, "Pending"))
+        if effect.signalled:
+            conditions.append(self._condition("Signalled", *effect.signalled))
+        status: dict[str, Any] = {"conditions": conditions} if conditions else {}
+        if effect.sets_phase:
+            status["phase"] = _PHASES[verdict.verdict]
+        return status
+
+    def _condition(self, name: str, holds: bool, reason: str, message: str = "") -> dict[str, str]:
+        return {
+            "type": f"lastcall/{name}",
+            "status": str(holds),
+            "reason": reason,
+            "message": message,
+            "lastTransitionTime": timestamp(self._clock.wall()),
+        }
+
+    def _account(self, finish: _core.Finish, effect: _Effect) -> None:
+        verdict, by = finish.verdict, "phase" if effect.sets_phase else "signal"
+        if effect.records:
+            metrics.FINISHES.labels(verdict.reason, by, str(self.dry_run).lower()).inc()
         if not self.dry_run:
-            await self._patch(case, {"metadata": {"uid": case.uid}, "status": {"conditions": [condition]}})
-
-    async def _patch(self, case: _core.Case, patch: dict[str, Any]) -> None:
-        route = Route("pods/status", case.verdict.namespace, case.verdict.name)
-        await self._client.fetch("patch", route, patch, accept=PROTOBUF)
-
-    def _account(self, case: _core.Case) -> None:
-        verdict = case.verdict
-        if self.dry_run:
-            what = "would finish pod"
-        elif case.step == "repair":
-            what = "wrote the phase again, as the kubelet had put it back"
-            metrics.REPAIRS.inc()
-        elif case.step == "fallback":
-            what = "wrote the phase, as signals did not end the pod"
-            metrics.FALLBACKS.inc()
-        else:
-            what = "finished pod"
-            metrics.FINISH_DELAY.observe(max(0.0, time.time() - case.since))
-        first = case.recorded_at is None
-        if first:
-            metrics.FINISHES.labels(verdict.reason, case.step, str(self.dry_run).lower()).inc()
-        log.info(
-            what,
-            pod=f"{verdict.namespace}/{verdict.name}",
-            verdict=verdict.verdict,
-            reason=verdict.reason,
-            by=case.step if first else None,
-            message=verdict.message if first else None,
-        )
-
-
-def finishing_patch(case: _core.Case, now: float, *, owes_webhooks: bool) -> dict[str, Any]:
-    verdict, conditions = case.verdict, []
-    reason, message = verdict.reason or "", verdict.message or ""
-    if case.recorded_at is None:
-        conditions.append(_condition("Finished", True, reason, message, now))
-        if verdict.retryable:
-            conditions.append(_condition("Retryable", True, reason, "", now))
-        if case.unrecoverable:
-            conditions.append(_condition("Unrecoverable", True, reason, "", now))
-        if owes_webhooks:
-            conditions.append(_condition("Reported", False, "Pending", "", now))
-    if case.step == "signal":
-        conditions.append(_condition("Signalled", True, "Requested", "", now))
-    elif case.step == "fallback":
-        conditions.append(_condition("Signalled", False, "FinishedByPhase", "", now))
-
-    status: dict[str, Any] = {"conditions": conditions} if conditions else {}
-    if case.step != "signal":
-        status["phase"] = _PHASES[verdict.verdict]
-    # The kubelet overlooks a change of status alone. The annotation differs on every write, and wakes it.
-    key, record = case.record(case.recorded_at or now)
-    metadata = {"uid": case.uid, "resourceVersion": case.resource_version, "annotations": {key: record}}
-    return {"metadata": metadata, "status": status}
-
-
-def _condition(name: str, holds: bool, reason: str, message: str, now: float) -> dict[str, str]:
-    return {
-        "type": f"lastcall/{name}",
-        "status": str(holds),
-        "reason": reason,
-        "message": message,
-        "lastTransitionTime": timestamp(now),
-    }
+            if effect.records:
+                metrics.FINISH_DELAY.observe(max(0.0, self._clock.wall() - finish.due_since))
+            else:
+                (metrics.FALLBACKS if effect.signalled else metrics.REPAIRS).inc()
+        details = {"by": by, "message": verdict.message} if effect.records else {}
+        what = "would finish pod" if self.dry_run else effect.logged_as
+        log.info(what, pod=finish.pod, verdict=verdict.verdict, reason=verdict.reason, **details)

@@ -3,26 +3,36 @@
 import asyncio
 import contextlib
 import math
-import time
+import os
+import socket
 
 from lastcall import _core
+from lastcall.admission.conversion import Converter
+from lastcall.admission.gate import Gate
+from lastcall.admission.server import AdmissionServer
 from lastcall.controller.actuator import Actuator
-from lastcall.controller.guards import Guards
-from lastcall.controller.pods import Pods
 from lastcall.controller.reconciler import Reconciler
 from lastcall.controller.settings import ControllerSettings
+from lastcall.controller.watches import new_cache
 from lastcall.election.elector import Elector
+from lastcall.errors import LastcallError
+from lastcall.kube.cache import Cache
 from lastcall.kube.client import Client
 from lastcall.kube.credentials import Credentials
 from lastcall.library.policy import compiled
 from lastcall.report.reporter import Reporter
-from lastcall.runtime.crew import Crew, cancel
-from lastcall.runtime.pacing import TokenBucket
+from lastcall.runtime.clock import Clock
+from lastcall.runtime.supervisor import Supervisor, cancel
 from lastcall.telemetry import log, metrics
 from lastcall.telemetry.server import serve
 
-_WRITES_PATIENCE = 1.0
-_FLUSH_PATIENCE = 3.0
+_WRITES_TIMEOUT = 1.0
+_FLUSH_TIMEOUT = 3.0
+_SHORTEST_BLINDNESS_TO_GIVE_WAY = 5.0
+_NO_GATE = (
+    "there is no gate on bindings, so on a full node the kubelet may reject other pods while a finished one stops; "
+    "install cluster-wide, or use native sidecars or --finish-by=signal"
+)
 
 
 class Authority:
@@ -38,69 +48,106 @@ class Authority:
         return self._elector.allowance() if self._elector else math.inf
 
 
+class _BlindError(LastcallError):
+    """The leader cannot watch pods, and a standby may be able to."""
+
+
 async def run(settings: ControllerSettings, stop: asyncio.Event) -> None:
-    credentials = await Credentials.load(settings.connection)
+    credentials, clock, dry_run = await Credentials.load(settings.connection), Clock(), settings.dry_run
     async with contextlib.AsyncExitStack() as stack:
         elector = None
         if settings.election:
             lease_client = await stack.enter_async_context(Client(credentials))
             elector = Elector(lease_client, settings.election, credentials.namespace)
-        authority = Authority(elector, dry_run=settings.dry_run)
+        authority = Authority(elector, dry_run=dry_run)
         metrics.LEADER.set_function(lambda: authority.allowance() > 0)
         client = await stack.enter_async_context(Client(credentials, authority.allowance))
-        pods, reconciler, reporter = _assemble(settings, client)
-        log.info(
-            "starting" + (" a dry run, which writes nothing and takes no Lease" if settings.dry_run else ""),
-            version=_core.__version__,
-            server=client.host,
-            selector=settings.selection.selector,
+
+        # The cache feeds the reconciler, which feeds the actuator and the reporter. The webhooks only read the cache.
+        installation = elector.lease_name if elector else f"{socket.gethostname()}/{os.getpid()}"
+        cache = new_cache(settings, installation, client, clock)
+        actuator = Actuator(client, cache.store, clock, dry_run=dry_run, webhooks=bool(settings.reports.webhooks))
+        reporter = Reporter(
+            settings.reports, client, actuator.mark_reported, clock, qps=settings.api_qps, dry_run=dry_run
         )
+        limit = settings.policy.max_failures_per_minute
+        reconciler = Reconciler(cache, actuator, reporter, clock, qps=settings.api_qps, failures_a_minute=limit)
+        admission = _admission(settings, credentials, client, cache, clock)
+        _say_what_starts(settings, client)
 
         def readiness() -> str | None:
-            return None if pods.synced.is_set() else "the pods are not in sync yet"
+            return "stopping" if stop.is_set() else cache.readiness()
 
-        await stack.enter_async_context(
-            serve(settings.addresses, health=elector.health if elector else lambda: None, readiness=readiness)
-        )
-        crew = await stack.enter_async_context(Crew())
-        for watch in pods.watches.values():
-            crew.start("pod watch", watch.run())
-        crew.start("timers", pods.run_timers())
-        crew.start("reporter", reporter.run())
-        crew.start("reconciler", _act(pods, elector, reconciler))
+        health = elector.health if elector else lambda: None
+        await stack.enter_async_context(serve(settings.addresses, health=health, readiness=readiness))
+        supervisor = await stack.enter_async_context(Supervisor())
+        if admission:
+            await stack.enter_async_context(admission.serving())
+        cache.start(supervisor)
+        supervisor.start("reporter", reporter.run())
+        supervisor.start("reconciler", _lead(cache, elector, reconciler))
         duties = [elector.keep_time, elector.campaign, elector.watch] if elector else []
-        electing = [crew.start(f"election: {duty.__name__}", duty()) for duty in duties]
+        electing = [supervisor.start(f"election: {duty.__name__}", duty()) for duty in duties]
+        if elector and settings.election:
+            supervisor.start("sight", _give_way_if_blind(cache, elector, settings.election.timings.lease_duration))
 
-        await crew.run_until(stop)
+        async def step_down() -> None:
+            with contextlib.suppress(TimeoutError):
+                await asyncio.wait_for(reconciler.stop(), _WRITES_TIMEOUT)
+            if elector:
+                authority.revoked = True
+                reporter.leave_the_cluster_alone()
+                await cancel(*electing)
+                await elector.release()
+            await reporter.flush(_FLUSH_TIMEOUT)
 
+        try:
+            await supervisor.run_until(stop)
+        except _BlindError:
+            await step_down()
+            raise
         log.info("stopping")
-        with contextlib.suppress(TimeoutError):
-            await asyncio.wait_for(reconciler.stop(), _WRITES_PATIENCE)
-        if elector:
-            authority.revoked = True
-            reporter.leave_the_cluster_alone()
-            await cancel(*electing)
-            await elector.release()
-        await reporter.flush(_FLUSH_PATIENCE)
+        await asyncio.gather(step_down(), *([admission.drain()] if admission else []))
 
 
-def _assemble(settings: ControllerSettings, client: Client) -> tuple[Pods, Reconciler, Reporter]:
-    webhooks = bool(settings.reports.webhooks)
-    horizon = time.time() - settings.reports.lookback
-    policy = compiled(settings.policy)
-    pods = Pods(client, settings.selection.scopes(), lambda: _core.Store.for_controller(policy, webhooks, horizon))
-    actuator = Actuator(client, dry_run=settings.dry_run, webhooks=webhooks)
-    # Reports have a bucket of their own, so that no number of them delays a finish.
-    finishing, reporting = TokenBucket(settings.api_qps), TokenBucket(settings.api_qps)
-    reporter = Reporter(settings.reports, client, reporting, actuator.mark_reported, dry_run=settings.dry_run)
-    guards = Guards(client, finishing, settings.limits)
-    return pods, Reconciler(pods, guards, actuator, reporter, finishing), reporter
+def _admission(
+    settings: ControllerSettings, credentials: Credentials, client: Client, cache: Cache, clock: Clock
+) -> AdmissionServer | None:
+    if not settings.admission:
+        return None
+    # Their pods may be what the gate itself needs in order to run.
+    bypassed = {"kube-system", credentials.namespace} if credentials.in_cluster else {"kube-system"}
+    gate = Gate(cache, client, clock, bypassed=bypassed, is_open=settings.dry_run or not settings.admission.gate)
+    converter = Converter(settings.selection, compiled(settings.policy), cache, client, clock, dry_run=settings.dry_run)
+    return AdmissionServer(settings.admission, gate, converter)
 
 
-async def _act(pods: Pods, elector: Elector | None, reconciler: Reconciler) -> None:
-    await pods.synced.wait()
+def _say_what_starts(settings: ControllerSettings, client: Client) -> None:
+    log.info(
+        "starting" + (" a dry run, which writes nothing and takes no Lease" if settings.dry_run else ""),
+        version=_core.__version__,
+        server=client.host,
+        selector=settings.selection.selector,
+    )
+    if not settings.dry_run and not (settings.admission and settings.admission.gate):
+        log.warning(_NO_GATE)
+    if settings.policy.native_sidecars and not settings.admission:
+        log.warning("--native-sidecars does nothing without --admission-cert-dir")
+
+
+async def _lead(cache: Cache, elector: Elector | None, reconciler: Reconciler) -> None:
+    await cache.synced.wait()
     if elector:
-        elector.stand()
+        elector.become_candidate(while_=lambda: cache.readiness() is None)
         await elector.acting.wait()
         log.info("leading")
+        cache.verify()
     await reconciler.run()
+
+
+async def _give_way_if_blind(cache: Cache, elector: Elector, lease_duration: float) -> None:
+    await elector.acting.wait()
+    limit = max(lease_duration, _SHORTEST_BLINDNESS_TO_GIVE_WAY)
+    while (left := limit - cache.blind_for()) > 0:  # noqa: ASYNC110
+        await asyncio.sleep(left + 0.01)
+    raise _BlindError(f"gave up the Lease, as the watch of pods has been failing for {limit:g}s")

@@ -1,50 +1,99 @@
-"""Takes the cases that the stores hand over, and sees each through its guards to the actuator."""
+"""Takes the work that the store hands over, and sees each write through its limits to the actuator."""
 
 import asyncio
+import math
+from dataclasses import dataclass, field
 from itertools import islice
+from typing import assert_never
 
 from lastcall import _core
 from lastcall.controller.actuator import Actuator
-from lastcall.controller.guards import Guards, Objection
-from lastcall.controller.pods import BATCH, Key, Once, Pods
+from lastcall.controller.guards import FailureBudget, RepairPace
+from lastcall.kube.cache import BATCH, Cache
 from lastcall.kube.client import ApiError, FencedError
 from lastcall.report.reporter import Reporter
+from lastcall.runtime.clock import Clock
 from lastcall.runtime.pacing import Backoff, TokenBucket
-from lastcall.runtime.workqueue import WorkQueue
+from lastcall.runtime.workqueue import Key, WorkQueue
 from lastcall.telemetry import log, metrics
 
-_WORKERS = 16
+_WORKERS = 32
 _BACKOFF = Backoff(0.2, 60)
-_WARNINGS = {"Misconfigured": Once.MISCONFIGURED, "SlowStart": Once.SLOW_START, "PhaseOverruled": Once.PHASE_OVERRULED}
+_SHARE_OF_RETRIES = 0.25
+_WHILE_BLIND = 0.1
+_CONFLICTS_BEFORE_BACKING_OFF = 3
+_REFUSALS_BEFORE_WARNING = 3
+_SLOWED_REPAIRS_BEFORE_WARNING = 5
+_OVERLAP_WARNING_PERIOD = 600.0
+
+
+@dataclass(frozen=True)
+class Result:
+    """How a look at a pod came out."""
+
+    requeue_after: float | None = None
+    """None if the pod needs no other look until the store hands it over again."""
+
+
+@dataclass
+class _Lane:
+    """A queue with its own workers and its own budget of requests."""
+
+    bucket: TokenBucket
+    queue: WorkQueue = field(default_factory=lambda: WorkQueue(share=_WORKERS // 2))
+    turn: asyncio.Lock = field(default_factory=asyncio.Lock)
+    """Only one key waits for the bucket, so that the next is chosen as late as can be."""
+
+
+@dataclass
+class _Failures:
+    conflicts: int = 0
+    others: int = 0
+
+    @property
+    def is_retry(self) -> bool:
+        """A conflict or two is only the kubelet writing at the same time."""
+        return self.others > 0 or self.conflicts >= _CONFLICTS_BEFORE_BACKING_OFF
 
 
 class Reconciler:
-    """Repairs have their own queue and workers, so that they never wait behind a limit."""
+    """First writes, retries and repairs each have a lane, so that none of them waits behind another."""
 
-    def __init__(self, pods: Pods, guards: Guards, actuator: Actuator, reporter: Reporter, bucket: TokenBucket) -> None:
-        self._pods = pods
-        self._guards = guards
+    def __init__(
+        self, cache: Cache, actuator: Actuator, reporter: Reporter, clock: Clock, *, qps: float, failures_a_minute: int
+    ) -> None:
+        self._cache = cache
+        self._store = cache.store
         self._actuator = actuator
         self._reporter = reporter
-        self._bucket = bucket
-        self._repairs: WorkQueue[Key] = WorkQueue()
-        self._finishes: WorkQueue[Key] = WorkQueue()
-        self._failures: dict[Key, int] = {}
+        self._clock = clock
+        self._budget = FailureBudget(failures_a_minute)
+        self._pace = RepairPace()
+        self._lanes = {
+            "repairs": _Lane(TokenBucket(0)),
+            "finishes": _Lane(TokenBucket(qps)),
+            "retries": _Lane(TokenBucket(qps * _SHARE_OF_RETRIES)),
+        }
+        self._failures: dict[Key, _Failures] = {}
+        self._failure_log = log.Throttle(clock)
+        self._overlap_is_news_from = math.inf
         self._stopped = False
         self._writes = 0
         self._quiet = asyncio.Event()
-        metrics.QUEUE_DEPTH.labels("repairs").set_function(self._repairs.__len__)
-        metrics.QUEUE_DEPTH.labels("finishes").set_function(self._finishes.__len__)
+        for name, lane in self._lanes.items():
+            metrics.QUEUE_DEPTH.labels(name).set_function(lane.queue.__len__)
 
     async def run(self) -> None:
-        self._pods.on_cases = self._dispatch
+        if not self._actuator.dry_run:  # A dry run is meant to stand beside another installation.
+            self._overlap_is_news_from = self._clock.wall()
+        self._cache.subscribe(self._dispatch)
         async with asyncio.TaskGroup() as workers:
-            for queue in (self._repairs, self._finishes):
+            for lane in self._lanes.values():
                 for _ in range(_WORKERS):
-                    workers.create_task(self._work(queue))
-            backlog = self._pods.backlog()
-            while cases := list(islice(backlog, BATCH)):
-                self._dispatch(cases)
+                    workers.create_task(self._work(lane))
+            backlog = self._cache.backlog()
+            while work := list(islice(backlog, BATCH)):
+                self._dispatch(work)
                 await asyncio.sleep(0)
 
     async def stop(self) -> None:
@@ -53,78 +102,116 @@ class Reconciler:
         if self._writes:
             await self._quiet.wait()
 
-    def _dispatch(self, cases: list[_core.Case]) -> None:
-        for case in cases:
-            key = Key.of(case)
-            if case.step:
-                (self._repairs if case.step == "repair" else self._finishes).add(key)
-            if case.report and self._pods.first_time(key, Once.REPORT):
-                self._reporter.announce(case)
-            if case.warning and self._pods.first_time(key, _WARNINGS[case.warning]):
-                self._reporter.warn_of(case)
+    def _dispatch(self, work: list[_core.WorkItem]) -> None:
+        for item in work:
+            match item:
+                case _core.Finish():
+                    self._lane_of(item).queue.add(_key(item.pod))
+                case _core.Report():
+                    if self._store.first_time(item.pod.uid, "report"):
+                        self._reporter.announce(item)
+                case _core.Notice():
+                    if self._is_news(item):
+                        self._warn_once(item.pod, item.reason, item.message, item.summary)
+                case _core.Stop():
+                    pass  # The agent's.
+                case _:
+                    assert_never(item)
 
-    async def _work(self, queue: WorkQueue[Key]) -> None:
+    def _is_news(self, notice: _core.Notice) -> bool:
+        """What another wrote before this replica led may be its own installation's, under earlier settings."""
+        if notice.reason != "InstallationsOverlap":
+            return True
+        if is_news := notice.at >= self._overlap_is_news_from:
+            self._overlap_is_news_from = self._clock.wall() + _OVERLAP_WARNING_PERIOD
+        return is_news
+
+    def _warn_once(self, pod: _core.PodRef, reason: str, message: str, summary: str | None) -> None:
+        if self._store.first_time(pod.uid, reason):
+            self._reporter.warn(pod, reason, message, summary)
+
+    def _lane_of(self, finish: _core.Finish) -> _Lane:
+        if finish.action == _core.Action.REPAIR:
+            return self._lanes["repairs"]
+        return self._lanes["retries" if self._failures.get(_key(finish.pod), _Failures()).is_retry else "finishes"]
+
+    async def _work(self, lane: _Lane) -> None:
         while True:
-            key = await queue.take()
-            try:
-                again_after = await self._reconcile(key, repairing=queue is self._repairs)
-                self._failures.pop(key, None)
-            except Exception as error:  # One odd pod never stops the others.
-                again_after = self._after_failure(key, error)
-            queue.done(key, again_after)
+            async with lane.turn:
+                key = await lane.queue.take()
+                step = self._next_step(key, lane)
+                if isinstance(step, _core.Finish) and await lane.bucket.take():
+                    step = self._next_step(key, lane)  # The pod may have changed during the wait.
+            result = step if isinstance(step, Result) else await self._write(step)
+            lane.queue.done(key)
+            if result.requeue_after is not None:
+                (lane if isinstance(step, Result) else self._lane_of(step)).queue.add_after(key, result.requeue_after)
 
-    async def _reconcile(self, key: Key, *, repairing: bool) -> float | None:
-        """Acts on the pod's present state. Returns how long to wait before another look, if one is needed."""
-        case = self._pods.case(key)
-        if case is None or case.step is None or (case.step == "repair") != repairing:
-            return None
-        if not repairing:
-            objection = self._guards.check(case)
-            if not objection:
-                await self._bucket.take()
-                objection = await self._guards.check_node(case)
-            # Those may have waited, while the pod changed and other workers spent the budget.
-            judged, case = case, self._pods.case(key)
-            if case is None or (case.step, case.from_grace, case.node) != (judged.step, judged.from_grace, judged.node):
-                return 0.0
-            if objection := objection or self._guards.check(case):
-                return self._hold_back(case, objection)
-        if not self._stopped and (not self._actuator.dry_run or self._pods.first_time(key, Once.DRY_RUN)):
-            await self._write(case)
-        return None
+    def _next_step(self, key: Key, lane: _Lane) -> _core.Finish | Result:
+        """The write that the pod's present state calls for, if nothing stands in its way."""
+        work = self._cache.work(key.uid)
+        finish = next((item for item in work if isinstance(item, _core.Finish)), None)
+        is_ours = finish is not None and self._lane_of(finish) is lane
+        self._dispatch([item for item in work if item is not finish or not is_ours])
+        if finish is None:
+            self._failures.pop(key, None)
+        if finish is None or not is_ours or self._stopped:
+            return Result()
 
-    async def _write(self, case: _core.Case) -> None:
-        if case.from_grace:
-            self._guards.budget.spend(case.verdict.namespace, asyncio.get_running_loop().time())
+        pod, now = finish.pod, self._clock.steady()
+        if finish.action == _core.Action.REPAIR:
+            return Result(wait) if (wait := self._pace.wait(pod, now)) else finish
+        if not self._store.sees(pod.uid):
+            return Result(_WHILE_BLIND)
+        if finish.from_grace and (wait := self._budget.wait(pod, now)):
+            why = f"the namespace has reached --max-failures-per-minute ({self._budget.limit})"
+            self._warn_once(pod, "FailureRateLimited", _not_finishing(finish, why), "leaving pod alone")
+            return Result(wait)
+        return finish
+
+    async def _write(self, finish: _core.Finish) -> Result:
+        pod, now = finish.pod, self._clock.steady()
+        if self._actuator.dry_run and not self._store.first_time(pod.uid, "dry run"):
+            return Result()
+        spent = finish.from_grace and self._budget.spend(pod, now)
         self._writes += 1
         try:
-            await self._actuator.finish(case)
+            await self._actuator.finish(finish)
         except ApiError as error:
             # A write with no clear refusal may have landed, and so stays counted.
-            if case.from_grace and 400 <= error.status < 500:
-                self._guards.budget.refund(case.verdict.namespace)
+            if spent and 400 <= error.status < 500:
+                self._budget.refund(pod)
             if error.status != 404:
-                raise
+                return self._after_failure(finish, error)
+        except Exception as error:  # One odd pod never stops the others.
+            log.bug("cannot finish pod", error, pod=pod)
+            return Result(_BACKOFF.cap)
+        else:
+            if finish.action == _core.Action.REPAIR and self._pace.count(pod, now) >= _SLOWED_REPAIRS_BEFORE_WARNING:
+                why = "the API server takes its phase, but something keeps putting the old one back"
+                self._warn_once(pod, "FinishRefused", _not_finishing(finish, why), "cannot finish pod yet")
         finally:
             self._writes -= 1
             if self._stopped and not self._writes:
                 self._quiet.set()
+        self._failures.pop(_key(pod), None)
+        return Result()
 
-    def _hold_back(self, case: _core.Case, objection: Objection) -> float | None:
-        key, verdict = Key.of(case), case.verdict
-        if self._pods.first_time(key, objection.kind):
-            message = f"Not finishing the pod as {verdict.reason}: {objection.message}. {verdict.message}"
-            self._reporter.warn(case, objection.reason, message)
-        return objection.again_after
+    def _after_failure(self, finish: _core.Finish, error: ApiError) -> Result:
+        failures = self._failures.setdefault(_key(finish.pod), _Failures())
+        if error.status == 409:
+            failures.conflicts += 1  # The watch brings the newer pod, which is judged at once. The timer is a net.
+        elif not isinstance(error, FencedError):
+            failures.others += 1
+            self._failure_log.warning("cannot finish pod yet", pod=finish.pod, error=error)
+            if error.status and failures.others >= _REFUSALS_BEFORE_WARNING:
+                self._warn_once(finish.pod, "FinishRefused", _not_finishing(finish, str(error)), None)
+        return Result(_BACKOFF.delay(max(1, failures.conflicts + failures.others), error.retry_after))
 
-    def _after_failure(self, key: Key, error: Exception) -> float:
-        failures = self._failures[key] = self._failures.get(key, 0) + 1
-        case = self._pods.case(key)
-        pod = f"{key.namespace}/{case.verdict.name if case else key.uid}"
-        if not isinstance(error, ApiError):
-            log.bug("cannot finish pod", error, pod=pod)
-            return _BACKOFF.cap
-        # After a 409 the watch brings the newer pod, which is judged again at once. The timer is a net.
-        if error.status != 409 and not isinstance(error, FencedError):
-            log.warning("cannot finish pod yet", pod=pod, error=error)
-        return _BACKOFF.delay(failures, error.retry_after)
+
+def _key(pod: _core.PodRef) -> Key:
+    return Key(pod.namespace, pod.uid)
+
+
+def _not_finishing(finish: _core.Finish, why: str) -> str:
+    return f"Not finishing the pod as {finish.verdict.reason}: {why}. {finish.verdict.message}"

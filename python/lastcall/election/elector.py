@@ -5,6 +5,7 @@ import math
 import socket
 import time
 import uuid
+from collections.abc import Callable
 
 from lastcall.election.lease import Lease
 from lastcall.election.machine import Election, Record
@@ -12,7 +13,7 @@ from lastcall.election.timings import ElectionSettings
 from lastcall.errors import LastcallError
 from lastcall.kube.client import ApiError, Client
 from lastcall.runtime.clock import boot_time, micro_timestamp
-from lastcall.runtime.pacing import Backoff, nap
+from lastcall.runtime.pacing import Backoff, sleep_or_wake
 from lastcall.telemetry import log
 
 _DEADLINE_CHECK_PERIOD = 0.25  # The loop's timers stand still while the machine is suspended.
@@ -34,13 +35,17 @@ class Elector:
         self._lease = Lease(client, settings.namespace or default_namespace, settings.name, self._on_seen)
         self._news = asyncio.Event()
         self._alarm = asyncio.Event()
-        self._eligible = False
+        self._can_work: Callable[[], bool] | None = None
         self._heard_at = -math.inf
         self._last_error: ApiError | None = None
 
-    def stand(self) -> None:
-        """Until this call the replica only follows the Lease: one that cannot work must not hold it."""
-        self._eligible = True
+    @property
+    def lease_name(self) -> str:
+        return str(self._lease)
+
+    def become_candidate(self, *, while_: Callable[[], bool]) -> None:
+        """Until this call, and whenever `while_` is false, a standby only follows the Lease: it could not work."""
+        self._can_work = while_
         self._news.set()
 
     def allowance(self) -> float:
@@ -58,7 +63,7 @@ class Elector:
             if election.allowance(now) > 0:
                 self.acting.set()
             wait = 60.0 if election.renewed_at is None else min(_DEADLINE_CHECK_PERIOD, election.deadline - now)
-            await nap(self._alarm, min(wait, election.safe_at - now) if now < election.safe_at else wait)
+            await sleep_or_wake(self._alarm, min(wait, election.safe_at - now) if now < election.safe_at else wait)
         last_error = f"; last error: {self._last_error}" if self._last_error and now >= election.deadline else ""
         raise LeaseLostError(f"lost the Lease {self._lease}: {cause}{last_error}")
 
@@ -97,14 +102,15 @@ class Elector:
     async def _step(self) -> bool:
         """Writes, polls or waits. True after a request that went well."""
         election, now = self._election, boot_time()
-        write_at = election.write_at if self._eligible else math.inf
+        is_eligible = election.renewed_at is not None or (self._can_work and self._can_work())
+        write_at = election.write_at if is_eligible else math.inf
         # A holder's renewals keep a working watch talking, so only silence calls for a poll.
         poll_at = self._heard_at + self._timings.retry_period * 1.25
         # Half the deadline, so that a dead connection leaves time to try a new one.
         timeout = min(self._timings.renew_deadline / 2, election.deadline - now)
         if election.check(now):
             self._alarm.set()
-            await nap(self._news, 1)
+            await sleep_or_wake(self._news, 1)
         elif now >= write_at:
             await self._write(now, timeout)
             return True
@@ -113,7 +119,7 @@ class Elector:
             self._heard_at = boot_time()
             return True
         else:
-            await nap(self._news, (write_at if election.renewed_at else min(write_at, poll_at)) - now)
+            await sleep_or_wake(self._news, (write_at if election.renewed_at else min(write_at, poll_at)) - now)
         return False
 
     async def _write(self, now: float, timeout: float) -> None:

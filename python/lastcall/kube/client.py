@@ -65,7 +65,11 @@ class Client:
         self.host: str = configuration.host
         configuration.proxy = configuration.proxy or proxy_for(self.host)
         configuration.connection_pool_maxsize = 0  # Callers bound themselves; a watch must never wait for a slot.
-        configuration.client_session_kwargs = {"trust_env": False, "read_bufsize": 1 << 18}
+        configuration.client_session_kwargs = {
+            "trust_env": False,
+            "read_bufsize": 1 << 18,
+            "cookie_jar": aiohttp.DummyCookieJar(),
+        }
         # Python 3.13 rejects older clusters' certificates for lacking extensions that Go never asks for.
         configuration.disable_strict_ssl_verification = True
         configuration.trace_configs = [self._last_look()] if fence else None
@@ -116,11 +120,24 @@ class Client:
 
     @contextlib.asynccontextmanager
     async def stream(
-        self, verb: str, route: Route, query: Query, *, accept: str = JSON, idle: float, timeout: float
+        self,
+        verb: str,
+        route: Route,
+        query: Query,
+        *,
+        accept: str = JSON,
+        opens_within: float | None = None,
+        idle: float,
+        timeout: float,
     ) -> AsyncIterator[aiohttp.ClientResponse]:
         """A long answer. It fails after `idle` seconds of silence, as a half-open connection never would."""
         with self._explaining(verb, route):
-            async with asyncio.timeout(timeout), await self._send(verb, route, None, query, accept, idle) as response:
+            async with (
+                asyncio.timeout(opens_within or timeout) as limit,
+                await self._send(verb, route, None, query, accept, idle) as response,
+            ):
+                if opens_within:
+                    limit.reschedule(asyncio.get_running_loop().time() + timeout)
                 yield response
 
     def _allowance(self) -> float:
@@ -182,6 +199,8 @@ class Client:
             "Content-Type": "application/strategic-merge-patch+json" if verb == "patch" else JSON,
             "User-Agent": f"lastcall/{_core.__version__}",
         }
+        if verb == "watch":
+            headers["Connection"] = "close"  # Its reader tunes the socket, which no other request must then inherit.
         if token := configuration.api_key.get("BearerToken"):
             headers["Authorization"] = " ".join(token.split())
         return headers

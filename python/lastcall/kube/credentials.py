@@ -31,6 +31,7 @@ class _Loaded:
     configuration: Configuration
     namespace: str
     lifetime: float
+    in_cluster: bool = False
 
 
 class Credentials:
@@ -51,6 +52,10 @@ class Credentials:
     def namespace(self) -> str:
         """The context's namespace, or the pod's own."""
         return self._loaded.namespace
+
+    @property
+    def in_cluster(self) -> bool:
+        return self._loaded.in_cluster
 
     def current(self) -> Configuration:
         """Never waits: stale credentials serve while fresh ones are fetched."""
@@ -110,7 +115,7 @@ def _without_secrets(error: Exception) -> str:
 def _load_in_cluster() -> _Loaded:
     configuration = Configuration()
     loaders.load_incluster_config(configuration, try_refresh_token=False)
-    return _Loaded(configuration, _NAMESPACE_FILE.read_text().strip(), _REREAD_PERIOD)
+    return _Loaded(configuration, _NAMESPACE_FILE.read_text().strip(), _REREAD_PERIOD, in_cluster=True)
 
 
 def _read_files(paths: str) -> dict[Path, Any]:

@@ -1,12 +1,12 @@
-"""Reads pods once, for the commands that do not watch."""
+"""Reads objects once, for the commands that do not watch."""
 
 from collections.abc import AsyncIterator
 
 from lastcall import _core
 from lastcall.errors import InputError
-from lastcall.kube.client import PROTOBUF, ApiError, Client, Query
+from lastcall.kube.client import JSON, PROTOBUF, ApiError, Client, Query
+from lastcall.kube.reflector import PAGE_SIZE
 from lastcall.kube.routes import Route
-from lastcall.kube.watch import PAGE_SIZE
 
 
 async def pod_pages(
@@ -15,16 +15,27 @@ async def pod_pages(
     if namespace and name:
         yield await client.fetch("get", Route("pods", namespace, name), accept=PROTOBUF)
         return
-    query: Query = {"labelSelector": selector, "fieldSelector": name and f"metadata.name={name}", "limit": PAGE_SIZE}
+    query: Query = {"labelSelector": selector, "fieldSelector": name and f"metadata.name={name}"}
+    try:
+        async for page in pages(client, Route("pods", namespace), query):
+            yield page
+    except ApiError as error:
+        raise InputError(f"{error}; check -l") if error.status == 400 and selector else error from None
+
+
+def event_pages(client: Client, namespace: str | None, pod: str | None) -> AsyncIterator[bytes]:
+    """From the core API, which the usual roles for people cover."""
+    fields = "involvedObject.kind=Pod" + (f",involvedObject.name={pod}" if pod else "")
+    return pages(client, Route("events", namespace, group="api/v1"), {"fieldSelector": fields}, JSON)
+
+
+async def pages(client: Client, route: Route, query: Query, accept: str = PROTOBUF) -> AsyncIterator[bytes]:
     token: str | None = ""
     while token is not None:
+        paged = {**query, "limit": PAGE_SIZE, "continue": token}
+        page = await client.fetch("list", route, query=paged, accept=accept, timeout=60)
         try:
-            page = await client.fetch(
-                "list", Route("pods", namespace), query={**query, "continue": token}, accept=PROTOBUF, timeout=60
-            )
             token = _core.continue_token(page) or None
-        except ApiError as error:
-            raise InputError(f"{error}; check -l") if error.status == 400 and selector else error from None
         except ValueError as error:
-            raise ApiError(0, f"cannot read a list of pods: {error}") from None
+            raise ApiError(0, f"cannot read a list of {route.resource}: {error}") from None
         yield page

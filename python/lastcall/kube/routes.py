@@ -8,9 +8,12 @@ from lastcall.errors import InputError
 _GROUPS = {
     "pods": "api/v1",
     "nodes": "api/v1",
+    "secrets": "api/v1",
     "events": "apis/events.k8s.io/v1",
     "jobs": "apis/batch/v1",
     "leases": "apis/coordination.k8s.io/v1",
+    "validatingwebhookconfigurations": "apis/admissionregistration.k8s.io/v1",
+    "mutatingwebhookconfigurations": "apis/admissionregistration.k8s.io/v1",
     "selfsubjectaccessreviews": "apis/authorization.k8s.io/v1",
     "subjectaccessreviews": "apis/authorization.k8s.io/v1",
 }
@@ -21,11 +24,15 @@ class Route(NamedTuple):
     """As RBAC names it, such as "pods/status"."""
     namespace: str | None = None
     name: str | None = None
+    group: str | None = None
+    """For a resource that two APIs serve."""
 
     @property
     def path(self) -> str:
+        if self.resource == "version":
+            return "/version"
         plural, _, subresource = self.resource.partition("/")
-        parts = [_GROUPS[plural]]
+        parts = [self.group or _GROUPS[plural]]
         if self.namespace is not None:
             parts += ["namespaces", _segment(self.namespace)]
         parts.append(plural)

@@ -32,7 +32,7 @@ class UnreadablePodsError(InputError):
 
 
 def classify(pods: Pods, *, policy: Policy | None = None, now: datetime | None = None) -> list[_core.Verdict]:
-    """Returns a verdict for each pod, in order. Objects of other kinds are passed over.
+    """Returns a verdict for each pod, in order. It goes by any Events and nodes among them too.
 
     `pods` is JSON, YAML or an API server's protobuf, as bytes or text; or a pod, a pod list or an
     iterable of pods, as dicts or as the `kubernetes` package's models.
@@ -42,9 +42,13 @@ def classify(pods: Pods, *, policy: Policy | None = None, now: datetime | None =
     if now is not None and now.utcoffset() is None:
         raise InputError("now must have a time zone")
     at = time.time() if now is None else now.timestamp()
-    data = _serialise(pods)
+    return judge(_serialise(pods), _core.Snapshot(), policy or _DEFAULT_POLICY, at)
+
+
+def judge(data: bytes, known: _core.Snapshot, policy: Policy, now: float) -> list[_core.Verdict]:
+    """For input that is already UTF-8 JSON or protobuf, with the facts that were found elsewhere."""
     try:
-        verdicts, complaints = _core.classify(data, compiled(policy or _DEFAULT_POLICY), at)
+        verdicts, complaints = _core.classify(data, known, compiled(policy), now)
     except ValueError as error:
         raise InputError(str(error)) from None
     if complaints:

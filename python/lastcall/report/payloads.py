@@ -9,43 +9,45 @@ from lastcall.runtime.clock import timestamp
 _SLACK_BLOCK_CHARACTERS = 2900
 
 
-def cloud_event(case: _core.Case, log_tail: str | None) -> bytes:
+def cloud_event(report: _core.Report, log_tail: str | None) -> bytes:
     """CloudEvents 1.0, structured. A pod has one final verdict, so its UID is the stable id."""
-    verdict = case.verdict
-    owner = case.owner and dict(zip(("apiVersion", "kind", "name", "uid"), case.owner, strict=True))
+    verdict = report.verdict
+    owner = report.pod.owner and dict(zip(("apiVersion", "kind", "name", "uid"), report.pod.owner, strict=True))
     event = {
         "specversion": "1.0",
-        "id": case.uid,
+        "id": report.pod.uid,
         "source": "lastcall",
         "type": f"lastcall.pod.{verdict.verdict}",
-        "subject": f"{verdict.namespace}/{verdict.name}",
-        "time": timestamp(case.ended_at),
+        "subject": str(report.pod),
+        "time": timestamp(report.ended_at),
         "datacontenttype": "application/json",
         "data": {
             "namespace": verdict.namespace,
             "name": verdict.name,
-            "uid": case.uid,
+            "uid": report.pod.uid,
             "verdict": verdict.verdict,
             "reason": verdict.reason,
             "container": verdict.container,
             "exitCode": verdict.exit_code,
             "retryable": verdict.retryable,
             "message": verdict.message,
-            "finishedByLastcall": case.recorded_at is not None,
-            "node": case.node or None,
+            "finishedByLastcall": report.finished_by_lastcall,
+            "phase": report.phase,
+            "deleted": report.deleted,
+            "node": report.node or None,
             "owner": owner,
-            "labels": dict(case.labels),
+            "labels": report.labels,
             "logTail": log_tail,
         },
     }
     return json.dumps(event).encode()
 
 
-def slack(case: _core.Case, log_tail: str | None) -> bytes:
+def slack(report: _core.Report, log_tail: str | None) -> bytes:
     """Blocks of plain text, which Slack does not parse, and a `text` for the services that imitate it."""
-    verdict = case.verdict
-    owner = f" of {case.owner[1]} {case.owner[2]}" if case.owner else ""
-    title = _core.inert(f"Pod {verdict.namespace}/{verdict.name}{owner} {verdict.verdict}: {verdict.reason}")
+    verdict = report.verdict
+    owner = f" of {report.pod.owner[1]} {report.pod.owner[2]}" if report.pod.owner else ""
+    title = _core.inert(f"Pod {report.pod}{owner} {verdict.verdict}: {verdict.reason}")
     tail = "\n".join(map(_core.inert, (log_tail or "").splitlines()))
     sections = [
         _escape(part)[-_SLACK_BLOCK_CHARACTERS:] for part in (title, verdict.message or "", tail) if part.strip()
@@ -68,7 +70,7 @@ def _escape(text: str) -> str:
     return text.replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
 
 
-FORMATS: dict[str, tuple[str, Callable[[_core.Case, str | None], bytes]]] = {
+FORMATS: dict[str, tuple[str, Callable[[_core.Report, str | None], bytes]]] = {
     "cloudevents": ("application/cloudevents+json", cloud_event),
     "slack": ("application/json", slack),
 }

@@ -2,7 +2,6 @@
 
 import asyncio
 import contextlib
-import time
 from collections.abc import Awaitable, Callable
 from functools import partial
 
@@ -13,32 +12,35 @@ from lastcall.report import events
 from lastcall.report.outbox import Outbox, UndeliveredError
 from lastcall.report.settings import ReportSettings
 from lastcall.report.webhooks import Destination
+from lastcall.runtime.clock import Clock
 from lastcall.runtime.pacing import TokenBucket
 from lastcall.telemetry import log, metrics
 
-Mark = Callable[[_core.Case, bool, str], Awaitable[None]]
+Mark = Callable[[_core.PodRef, bool, list[str]], Awaitable[None]]
 """Notes on the pod whether every destination has had its verdict, and which ones have."""
 
 _API_QUEUE_SIZE = 20_000
 _API_CONCURRENCY = 4
+_TRIES_WHEN_FORBIDDEN = 7  # About a minute: a server that is starting, or a role being replaced, refuses for a while.
 _CHECKPOINT_AFTER = 30.0
-_LOG_TAIL_PATIENCE = 10.0
+_LOG_TAIL_TIMEOUT = 10.0
 _LOG_TAIL_BYTES = 16 << 10
 
 
 class Reporter:
     def __init__(
-        self, settings: ReportSettings, client: Client, bucket: TokenBucket, mark: Mark, *, dry_run: bool
+        self, settings: ReportSettings, client: Client, mark: Mark, clock: Clock, *, qps: float, dry_run: bool
     ) -> None:
         self._settings = settings
         self._client = client
-        self._bucket = bucket
+        self._clock = clock
+        self._bucket = TokenBucket(qps)  # Its own, so that no number of reports delays a finish.
         self._mark = mark
         self._dry_run = dry_run
         self._may_write = not dry_run
-        self._events = Outbox("events", size=_API_QUEUE_SIZE, concurrency=_API_CONCURRENCY)
-        self._marks = Outbox("marks", size=_API_QUEUE_SIZE, concurrency=_API_CONCURRENCY)
-        self._destinations = [Destination(number, webhook) for number, webhook in enumerate(settings.webhooks)]
+        self._events = Outbox("events", clock, size=_API_QUEUE_SIZE, concurrency=_API_CONCURRENCY)
+        self._marks = Outbox("marks", clock, size=_API_QUEUE_SIZE, concurrency=_API_CONCURRENCY)
+        self._destinations = [Destination(number, webhook, clock) for number, webhook in enumerate(settings.webhooks)]
         self._log_readers = asyncio.Semaphore(_API_CONCURRENCY)
         # Bounded by the outboxes: a delivery that none has room for ends at once.
         self._deliveries: set[asyncio.Task[None]] = set()
@@ -58,11 +60,11 @@ class Reporter:
         """For a replica that gives up the Lease. The next leader finds in the pods what is still owed."""
         self._may_write = False
 
-    async def flush(self, patience: float) -> None:
+    async def flush(self, timeout: float) -> None:
         outboxes = [destination.outbox for destination in self._destinations]
         outboxes += [self._events, self._marks] if self._may_write else []
         with contextlib.suppress(TimeoutError):
-            async with asyncio.timeout(patience):
+            async with asyncio.timeout(timeout):
                 if self._deliveries:
                     await asyncio.wait(self._deliveries)
                 for outbox in outboxes:
@@ -70,53 +72,35 @@ class Reporter:
         if unsent := sum(map(len, outboxes)):
             log.warning("leaving reports unsent", count=unsent)
 
-    def announce(self, case: _core.Case) -> None:
+    def announce(self, report: _core.Report) -> None:
         """Reports a final verdict."""
-        verdict, ours = case.verdict, case.recorded_at is not None
+        verdict, ours, now = report.verdict, report.finished_by_lastcall, self._clock.wall()
         # A standby's backlog goes back to its start, and the leader before it wrote those Events.
-        if (ours or verdict.verdict == "failed") and case.since > time.time() - max(self._settings.lookback, 60):
+        if (ours or verdict.verdict == "failed") and report.seen_at > now - max(self._settings.lookback, 60):
             if not ours:
-                log.info("pod failed", pod=_name(case), reason=verdict.reason, message=verdict.message)
-            self._post(case, events.about_verdict(case))
-        destinations = [destination for destination in self._destinations if destination.wants(case)]
+                log.info("pod failed", pod=report.pod, reason=verdict.reason, message=verdict.message)
+            self._post(report.pod, events.about_verdict(report, now), can_wait=False)
+        destinations = [destination for destination in self._destinations if destination.wants(report)]
         if self._dry_run and destinations:
             for destination in destinations:
                 metrics.DELIVERIES.labels(destination.outbox.name, "dry_run").inc()
-            log.info("would call webhooks", pod=_name(case), verdict=verdict.verdict, reason=verdict.reason)
+            log.info("would call webhooks", pod=report.pod, verdict=verdict.verdict, reason=verdict.reason)
         elif self._may_write and (destinations or (ours and self._destinations)):
-            delivery = asyncio.create_task(self._deliver(case, destinations))
+            delivery = asyncio.create_task(self._deliver(report, destinations))
             self._deliveries.add(delivery)
             delivery.add_done_callback(self._deliveries.discard)
 
-    def warn(self, case: _core.Case, reason: str, message: str) -> None:
+    def warn(self, pod: _core.PodRef, reason: str, message: str, summary: str | None) -> None:
+        """`summary` is the log's line, unless the caller has logged one."""
         metrics.WARNINGS.labels(reason).inc()
-        log.warning("leaving pod alone", pod=_name(case), reason=reason, message=message)
-        self._post(case, events.about_warning(case, reason, message))
+        if summary:
+            log.warning(summary, pod=pod, reason=reason, message=message)
+        self._post(pod, events.about_warning(pod, reason, message, self._clock.wall()), can_wait=True)
 
-    def warn_of(self, case: _core.Case) -> None:
-        """Words the warning that the core has raised."""
-        verdict = case.verdict
-        match case.warning:
-            case "Misconfigured":
-                self.warn(case, case.warning, verdict.message or "")
-            case "PhaseOverruled":
-                self.warn(
-                    case,
-                    case.warning,
-                    f"The work {verdict.verdict}, but the kubelet set the other phase from the exit codes.",
-                )
-            case "SlowStart":
-                self._events.put(_name(case), partial(self._warn_of_slow_start, case))
-
-    async def _warn_of_slow_start(self, case: _core.Case) -> None:
-        await self._bucket.take()
-        latest = await events.latest_warning(self._client, case) or case.verdict.message
-        detail = f" Latest warning: {latest}" if latest else ""
-        self.warn(case, "SlowStart", f"The pod has not started for 10 minutes.{detail}")
-
-    def _post(self, case: _core.Case, batch: list[events.Event]) -> None:
+    def _post(self, pod: _core.PodRef, batch: list[events.Event], *, can_wait: bool) -> None:
         for event in batch if self._may_write else ():
-            self._events.put(_name(case), partial(self._call_api, partial(events.create, self._client, event)))
+            send = partial(self._call_api, partial(events.create, self._client, event))
+            self._events.put(str(pod), send, can_wait=can_wait)
 
     async def _call_api(self, request: Callable[[], Awaitable[None]]) -> None:
         await self._bucket.take()
@@ -125,48 +109,46 @@ class Reporter:
         except FencedError:
             await asyncio.Event().wait()  # The process is on its way out.
         except ApiError as error:
-            raise UndeliveredError(str(error), final=not error.transient, retry_after=error.retry_after) from None
+            if error.status == 403 and "being terminated" not in str(error):
+                raise UndeliveredError(str(error), final=False, tries=_TRIES_WHEN_FORBIDDEN) from None
+            final = not error.transient and error.status != 409
+            raise UndeliveredError(str(error), final=final, retry_after=error.retry_after) from None
 
-    async def _deliver(self, case: _core.Case, destinations: list[Destination]) -> None:
-        tail = await self._log_tail(case) if destinations else None
-        results = {destination.fingerprint: destination.put(case, tail) for destination in destinations}
+    async def _deliver(self, report: _core.Report, destinations: list[Destination]) -> None:
+        tail = await self._log_tail(report) if destinations else None
+        results = {destination.fingerprint: destination.put(report, tail) for destination in destinations}
         if results:
             _, slow = await asyncio.wait(results.values(), timeout=_CHECKPOINT_AFTER)
             if slow:
                 # Spares the prompt receivers a repeat after a failover, and keeps the debt past the lookback.
-                await self._put_mark(case, results)
+                await self._put_mark(report, results)
                 await asyncio.wait(slow)
-        await self._put_mark(case, results)
+        await self._put_mark(report, results)
 
-    def _put_mark(self, case: _core.Case, results: dict[str, asyncio.Future[bool]]) -> asyncio.Future[bool]:
+    def _put_mark(self, report: _core.Report, results: dict[str, asyncio.Future[bool]]) -> asyncio.Future[bool]:
         served = [fingerprint for fingerprint, result in results.items() if result.done() and result.result()]
-        receivers = " ".join(case.reported_to.split() + served)
 
         async def mark() -> None:
             try:
-                await self._mark(case, len(served) == len(results), receivers)
+                await self._mark(report.pod, len(served) == len(results), served)
             except ApiError as error:
                 # The pod is gone, or its name is another's.
-                if error.status not in (404, 409, 422):
+                if error.status not in (404, 422):
                     raise
 
-        return self._marks.put(_name(case), partial(self._call_api, mark))
+        return self._marks.put(str(report.pod), partial(self._call_api, mark))
 
-    async def _log_tail(self, case: _core.Case) -> str | None:
-        verdict = case.verdict
+    async def _log_tail(self, report: _core.Report) -> str | None:
+        verdict = report.verdict
         if not (self._settings.log_tail and verdict.container and verdict.exit_code is not None):
             return None
         route = Route("pods/log", verdict.namespace, verdict.name)
         query = {"container": verdict.container, "tailLines": str(self._settings.log_tail), "limitBytes": str(1 << 20)}
         try:
-            async with asyncio.timeout(_LOG_TAIL_PATIENCE), self._log_readers:
+            async with asyncio.timeout(_LOG_TAIL_TIMEOUT), self._log_readers:
                 await self._bucket.take()
                 tail = await self._client.fetch("get", route, query=query, accept="*/*")
         except (ApiError, TimeoutError) as error:
-            log.warning("reporting without the log", pod=_name(case), error=str(error) or "timed out")
+            log.warning("reporting without the log", pod=report.pod, error=str(error) or "timed out")
             return None
         return tail[-_LOG_TAIL_BYTES:].decode(errors="replace")
-
-
-def _name(case: _core.Case) -> str:
-    return f"{case.verdict.namespace}/{case.verdict.name}"

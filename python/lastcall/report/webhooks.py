@@ -12,23 +12,23 @@ from lastcall.kube.client import proxy_for
 from lastcall.report import payloads
 from lastcall.report.outbox import Outbox, UndeliveredError
 from lastcall.report.settings import Webhook, read_secret
+from lastcall.runtime.clock import Clock
 from lastcall.runtime.pacing import parse_retry_after
 
 
 class Destination:
-    def __init__(self, number: int, webhook: Webhook) -> None:
+    def __init__(self, number: int, webhook: Webhook, clock: Clock) -> None:
         self.webhook = webhook
         self.fingerprint = webhook.fingerprint
-        self.outbox = Outbox(f"webhook-{number}", size=webhook.queue_size, concurrency=webhook.concurrency)
+        self.outbox = Outbox(f"webhook-{number}", clock, size=webhook.queue_size, concurrency=webhook.concurrency)
         self._session: aiohttp.ClientSession | None = None
 
-    def wants(self, case: _core.Case) -> bool:
-        unwanted = self.webhook.failures_only and case.verdict.verdict != "failed"
-        return not unwanted and self.fingerprint not in case.reported_to.split()
+    def wants(self, report: _core.Report) -> bool:
+        unwanted = self.webhook.failures_only and report.verdict.verdict != "failed"
+        return not unwanted and self.fingerprint not in report.reported_to
 
-    def put(self, case: _core.Case, log_tail: str | None) -> asyncio.Future[bool]:
-        about = f"{case.verdict.namespace}/{case.verdict.name}"
-        return self.outbox.put(about, partial(self._send, case, log_tail))
+    def put(self, report: _core.Report, log_tail: str | None) -> asyncio.Future[bool]:
+        return self.outbox.put(str(report.pod), partial(self._send, report, log_tail))
 
     async def run(self) -> None:
         session = aiohttp.ClientSession(
@@ -42,10 +42,10 @@ class Destination:
         async with session as self._session:
             await self.outbox.run()
 
-    async def _send(self, case: _core.Case, log_tail: str | None) -> None:
+    async def _send(self, report: _core.Report, log_tail: str | None) -> None:
         assert self._session
         content_type, render = payloads.FORMATS[self.webhook.format]
-        body = render(case, log_tail)
+        body = render(report, log_tail)
         host = self.webhook.host
         try:
             headers = {"Content-Type": content_type, **self._credentials(body)}

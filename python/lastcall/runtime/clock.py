@@ -1,5 +1,20 @@
 import time
+from collections.abc import Callable
+from dataclasses import dataclass
 from datetime import UTC, datetime
+
+
+@dataclass(frozen=True)
+class Clock:
+    """The time, as a parameter. The default is the real one; sleeps go by the event loop's."""
+
+    wall: Callable[[], float] = time.time
+    """Seconds since the epoch, to compare with timestamps. It can be set."""
+    steady: Callable[[], float] = time.monotonic
+
+    def now(self) -> tuple[float, float]:
+        """As the core takes it."""
+        return self.wall(), self.steady()
 
 
 def boot_time() -> float:

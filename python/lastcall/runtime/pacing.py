@@ -41,17 +41,19 @@ class TokenBucket:
         self._tokens = self._burst
         self._filled = asyncio.get_running_loop().time()
 
-    async def take(self) -> None:
+    async def take(self) -> bool:
+        """True if it had to wait."""
         if not self._rate:
-            return
+            return False
         now = asyncio.get_running_loop().time()
         self._tokens = min(self._burst, self._tokens + (now - self._filled) * self._rate) - 1
         self._filled = now
-        if self._tokens < 0:
+        if waits := self._tokens < 0:
             await asyncio.sleep(-self._tokens / self._rate)
+        return waits
 
 
-async def nap(wakeup: asyncio.Event, seconds: float) -> None:
+async def sleep_or_wake(wakeup: asyncio.Event, seconds: float) -> None:
     """Sleeps for `seconds`, or until `wakeup` is set."""
     with contextlib.suppress(TimeoutError):
         # uvloop's timers have a resolution of 1 ms; a shorter one would spin.

@@ -1,43 +1,51 @@
-"""One line for each record, as text or JSON, written off the event loop."""
+"""Standard logging with fields: one line for each record, as text or JSON, written off the event loop."""
 
-import contextlib
+import io
 import json
 import logging
-import os
+import logging.handlers
 import queue
-import threading
 import time
 import traceback
 
 from lastcall import _core
-from lastcall.runtime.clock import micro_timestamp
+from lastcall.runtime.clock import Clock, micro_timestamp
 from lastcall.telemetry import metrics
 
 _MAX_QUEUED = 20_000
+_THROTTLE_PERIOD = 10.0
 
-_lines: queue.Queue[str | threading.Event] = queue.Queue(_MAX_QUEUED)
-_as_json = False
+_logger = logging.getLogger("lastcall")
+_records: queue.Queue[logging.LogRecord] = queue.Queue(_MAX_QUEUED)
 
 
-def configure(log_format: str) -> None:
+def configure(log_format: str, level: str) -> None:
     """Starts the writer, so that a reader of standard error that stalls cannot stall the daemon."""
-    global _as_json
-    _as_json = log_format == "json"
-    threading.Thread(target=_write, name="log", daemon=True).start()
-    logging.basicConfig(handlers=[_Libraries()], level=logging.WARNING, force=True)
+    handler = _Enqueuer(_records)
+    handler.setFormatter(Formatter(as_json=log_format == "json"))
+    # Not sys.stderr: a daemon thread that holds the lock of its buffer at exit aborts the interpreter.
+    stream = io.TextIOWrapper(io.FileIO(2, "w", closefd=False), "utf-8", errors="replace", write_through=True)
+    logging.handlers.QueueListener(_records, _Writer(stream)).start()
+    _logger.setLevel(level.upper())
+    # Libraries stay at warnings or above, as their debug lines can hold tokens.
+    logging.basicConfig(handlers=[handler], level=max(logging.WARNING, _logger.level), force=True)
     logging.captureWarnings(True)
 
 
+def debug(message: str, /, **fields: object) -> None:
+    _logger.debug(message, extra={"fields": fields})
+
+
 def info(message: str, /, **fields: object) -> None:
-    _emit("info", message, fields)
+    _logger.info(message, extra={"fields": fields})
 
 
 def warning(message: str, /, **fields: object) -> None:
-    _emit("warning", message, fields)
+    _logger.warning(message, extra={"fields": fields})
 
 
 def error(message: str, /, **fields: object) -> None:
-    _emit("error", message, fields)
+    _logger.error(message, extra={"fields": fields})
 
 
 def bug(message: str, cause: BaseException, /, **fields: object) -> None:
@@ -46,19 +54,44 @@ def bug(message: str, cause: BaseException, /, **fields: object) -> None:
 
 
 def flush(timeout: float) -> None:
-    written = threading.Event()
-    with contextlib.suppress(queue.Full):
-        _lines.put(written, timeout=timeout / 2)
-        written.wait(timeout / 2)
+    until = time.monotonic() + timeout
+    while _records.unfinished_tasks and time.monotonic() < until:
+        time.sleep(0.001)
 
 
-def render(level: str, message: str, fields: dict[str, object], *, as_json: bool) -> str:
-    now = micro_timestamp(time.time())
-    fields = {key: value for key, value in fields.items() if value is not None}
-    if as_json:
-        return json.dumps({"time": now, "level": level, "msg": message, **fields}, default=str)
-    pairs = [f"{key}={_quote(str(value))}" for key, value in fields.items()]
-    return " ".join([now, level.upper(), _core.inert(message), *pairs])
+class Throttle:
+    """Logs a burst of one message only now and then, with a count of the others. Those are at the debug level."""
+
+    def __init__(self, clock: Clock) -> None:
+        self._clock = clock
+        self._bursts: dict[str, tuple[float, int]] = {}
+
+    def warning(self, message: str, /, **fields: object) -> None:
+        now = self._clock.steady()
+        quiet_until, others = self._bursts.get(message, (now, 0))
+        if now < quiet_until:
+            self._bursts[message] = (quiet_until, others + 1)
+            debug(message, **fields)
+        else:
+            self._bursts[message] = (now + _THROTTLE_PERIOD, 0)
+            warning(message, **fields, others=others or None)
+
+
+class Formatter(logging.Formatter):
+    def __init__(self, *, as_json: bool) -> None:
+        super().__init__()
+        self._as_json = as_json
+
+    def format(self, record: logging.LogRecord) -> str:
+        when, level, message = micro_timestamp(record.created), record.levelname, record.getMessage()
+        # Of a library's exception only the type, as its text can hold a URL or a token.
+        cause = type(record.exc_info[1]).__name__ if record.exc_info else None
+        fields = getattr(record, "fields", {"logger": record.name, "error": cause})
+        fields = {key: value for key, value in fields.items() if value is not None}
+        if self._as_json:
+            return json.dumps({"time": when, "level": level.lower(), "msg": message, **fields}, default=str)
+        pairs = [f"{key}={_quote(str(value))}" for key, value in fields.items()]
+        return " ".join([when, level, _core.inert(message), *pairs])
 
 
 def _quote(value: str) -> str:
@@ -67,29 +100,11 @@ def _quote(value: str) -> str:
     return '"' + _core.inert(value.replace("\\", "\\\\").replace('"', '\\"')) + '"'
 
 
-def _emit(level: str, message: str, fields: dict[str, object]) -> None:
-    try:
-        _lines.put_nowait(render(level, message, fields, as_json=_as_json))
-    except queue.Full:
+class _Enqueuer(logging.handlers.QueueHandler):
+    def handleError(self, record: logging.LogRecord) -> None:  # noqa: N802
         metrics.LOG_LINES_DROPPED.inc()
 
 
-def _write() -> None:
-    while True:
-        line = _lines.get()
-        if isinstance(line, threading.Event):
-            line.set()
-            continue
-        # Not sys.stderr: a daemon thread that holds its lock at exit aborts the interpreter.
-        data = f"{line}\n".encode(errors="replace")
-        try:
-            while data:
-                data = data[os.write(2, data) :]
-        except OSError:
-            metrics.LOG_LINES_DROPPED.inc()
-
-
-class _Libraries(logging.Handler):
-    def emit(self, record: logging.LogRecord) -> None:
-        cause = type(record.exc_info[1]).__name__ if record.exc_info else None
-        _emit(record.levelname.lower(), record.getMessage(), {"logger": record.name, "error": cause})
+class _Writer(logging.StreamHandler[io.TextIOWrapper]):
+    def handleError(self, record: logging.LogRecord) -> None:  # noqa: N802
+        metrics.LOG_LINES_DROPPED.inc()

@@ -28,7 +28,7 @@ WARNINGS = Counter("lastcall_warnings_total", "Pods warned about, including thos
 WATCH_STALENESS = Gauge("lastcall_watch_staleness_seconds", "Time since the quietest watch last heard from the server.")
 WATCH_EVENTS = Counter("lastcall_watch_events_total", "Pods taken in from lists and watches.")
 RELISTS = Counter("lastcall_lists_total", "Complete lists of the watched pods.")
-QUEUE_DEPTH = Gauge("lastcall_queue_depth", "Items waiting.", ["queue"])
+QUEUE_DEPTH = Gauge("lastcall_queue_depth", "Items waiting, for a worker or for a retry.", ["queue"])
 API_REQUESTS = Counter(
     "lastcall_api_requests_total", "API requests. Code 0 is no answer.", ["verb", "resource", "code"]
 )
@@ -38,5 +38,20 @@ DELIVERIES = Counter(
     ["queue", "result"],
 )
 LOG_LINES_DROPPED = Counter("lastcall_log_lines_dropped_total", "Log lines lost because nothing read them.")
+
+GATE_BINDINGS = Counter(
+    "lastcall_gate_bindings_total",
+    "Bindings: admitted at once, admitted when they had waited, admitted as they fitted anyway, or refused.",
+    ["webhook", "result"],
+)
+GATE_WAIT = Histogram(
+    "lastcall_gate_wait_seconds",
+    "How long a binding that could not be admitted at once was held.",
+    ["webhook"],
+    buckets=(0.1, 0.3, 0.5, 1, 2, 3, 4, 5, 10),
+)
+GATE_WAITING = Gauge("lastcall_gate_waiting", "Bindings that are being held.")
+CONVERSIONS = Counter("lastcall_conversions_total", "Pods whose sidecars were made native.")
+ADMISSION_ERRORS = Counter("lastcall_admission_errors_total", "Requests admitted after an internal error.", ["webhook"])
 
 AGENT_STOPS = Counter("lastcall_agent_stops_total", "Containers that the agent took on.", ["result"])

@@ -1,6 +1,7 @@
 """Serves /metrics, /healthz and /readyz."""
 
 import contextlib
+import ssl
 from collections import defaultdict
 from collections.abc import AsyncIterator, Callable
 from dataclasses import dataclass
@@ -37,16 +38,25 @@ async def serve(addresses: Addresses, *, health: Check, readiness: Check) -> Asy
                 continue
             app = web.Application()
             app.add_routes(served)
-            runner = web.AppRunner(app, access_log=None, shutdown_timeout=0.1)
-            await runner.setup()
-            stack.push_async_callback(runner.cleanup)
-            host, port = address
-            try:
-                await web.TCPSite(runner, host or None, port).start()
-            except OSError as error:
-                flag = "--metrics-bind-address" if address == addresses.metrics else "--health-probe-bind-address"
-                raise LastcallError(f"cannot listen on {host}:{port} ({flag}): {error.strerror}") from None
+            flag = "--metrics-bind-address" if address == addresses.metrics else "--health-probe-bind-address"
+            await stack.enter_async_context(listening(app, address, flag))
         yield
+
+
+@contextlib.asynccontextmanager
+async def listening(
+    app: web.Application, address: Address, flag: str, tls: ssl.SSLContext | None = None, shutdown_timeout: float = 0.1
+) -> AsyncIterator[None]:
+    runner, (host, port) = web.AppRunner(app, access_log=None, shutdown_timeout=shutdown_timeout), address
+    await runner.setup()
+    try:
+        try:
+            await web.TCPSite(runner, host or None, port, ssl_context=tls, backlog=1024).start()
+        except OSError as error:
+            raise LastcallError(f"cannot listen on {host}:{port} ({flag}): {error.strerror}") from None
+        yield
+    finally:
+        await runner.cleanup()
 
 
 async def _metrics(_: web.Request) -> web.Response:

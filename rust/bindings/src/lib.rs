@@ -3,9 +3,13 @@
 // PyO3 hands arguments over by value.
 #![allow(clippy::needless_pass_by_value)]
 
+mod admission;
+mod convert;
+mod policy;
 mod procfs;
 mod rules;
 mod store;
+mod work;
 
 use pyo3::prelude::*;
 
@@ -14,17 +18,25 @@ mod _core {
     use pyo3::prelude::*;
 
     #[pymodule_export]
-    use crate::procfs::{Member, Scanner, check_pidfd};
+    use crate::admission::{Room, Selector, sidecars_to_convert};
     #[pymodule_export]
-    use crate::rules::{
-        Policy, Verdict, classify, continue_token, format_duration, inert, parse_duration, plan_restart,
-        status_message, to_json,
-    };
+    use crate::convert::{continue_token, format_duration, inert, parse_duration, status_message};
     #[pymodule_export]
-    use crate::store::{Batch, Case, Stop, Store};
+    use crate::policy::{Policy, Setting, settings};
+    #[pymodule_export]
+    use crate::procfs::{Process, Scanner, check_pidfd};
+    #[pymodule_export]
+    use crate::rules::{Snapshot, Verdict, classify, plan_restart, to_json};
+    #[pymodule_export]
+    use crate::store::{Batch, Feed, Sight, Store};
+    #[pymodule_export]
+    use crate::work::{Action, Finish, Notice, PodRef, Report, Stop};
 
     #[pymodule_init]
     fn init(module: &Bound<'_, PyModule>) -> PyResult<()> {
+        let py = module.py();
+        let work_item = py.get_type::<Finish>().bitor(py.get_type::<Report>())?.bitor(py.get_type::<Notice>())?;
+        module.add("WorkItem", work_item.bitor(py.get_type::<Stop>())?)?;
         module.add("__version__", env!("CARGO_PKG_VERSION"))
     }
 }

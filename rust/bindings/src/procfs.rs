@@ -7,7 +7,7 @@ use lastcall_core::procfs::{self, Membership, Root, Target};
 use pyo3::prelude::*;
 
 #[pyclass(frozen, module = "lastcall._core")]
-pub struct Member {
+pub struct Process {
     container: Membership,
     start: u64,
     #[pyo3(get)]
@@ -15,10 +15,10 @@ pub struct Member {
     #[pyo3(get)]
     name: String,
     #[pyo3(get)]
-    entered: bool,
+    started_by_runtime: bool,
 }
 
-impl Member {
+impl Process {
     fn target(&self) -> Target<'_> {
         Target { container: &self.container, pid: self.pid, start: self.start }
     }
@@ -47,30 +47,30 @@ impl Scanner {
         Ok(containers.into_iter().map(|(it, pids)| (it.container_id, it.pod_uid, pids)).collect())
     }
 
-    fn members(&self, py: Python, container_id: String, pod_uid: String) -> io::Result<Vec<Member>> {
+    fn processes(&self, py: Python, container_id: String, pod_uid: String) -> io::Result<Vec<Process>> {
         let container = Membership { container_id, pod_uid: Some(pod_uid) };
-        let members = self.with(py, |scanner| scanner.members(&container))?;
-        let convert = |procfs::Member { pid, stat, entered }| Member {
+        let processes = self.with(py, |scanner| scanner.processes(&container))?;
+        let convert = |procfs::Process { pid, stat, started_by_runtime }| Process {
             container: container.clone(),
             start: stat.start,
             pid,
             name: stat.name,
-            entered,
+            started_by_runtime,
         };
-        Ok(members.into_iter().map(convert).collect())
+        Ok(processes.into_iter().map(convert).collect())
     }
 
-    fn is_sandbox(&self, py: Python, member: &Member) -> bool {
-        let pod_uid = member.container.pod_uid.as_deref().unwrap_or_default();
-        self.with(py, |scanner| scanner.root.is_sandbox(member.pid, pod_uid))
+    fn is_sandbox(&self, py: Python, process: &Process) -> bool {
+        let pod_uid = process.container.pod_uid.as_deref().unwrap_or_default();
+        self.with(py, |scanner| scanner.root.is_sandbox(process.pid, pod_uid))
     }
 
-    fn signal(&self, py: Python, member: &Member, number: i32) -> io::Result<bool> {
-        self.with(py, |scanner| member.target().signal(&mut scanner.root, number))
+    fn signal(&self, py: Python, process: &Process, number: i32) -> io::Result<bool> {
+        self.with(py, |scanner| process.target().signal(&mut scanner.root, number))
     }
 
-    fn open_pidfd(&self, py: Python, member: &Member) -> io::Result<Option<i32>> {
-        Ok(self.with(py, |scanner| member.target().open(&mut scanner.root))?.map(IntoRawFd::into_raw_fd))
+    fn open_pidfd(&self, py: Python, process: &Process) -> io::Result<Option<i32>> {
+        Ok(self.with(py, |scanner| process.target().open(&mut scanner.root))?.map(IntoRawFd::into_raw_fd))
     }
 
     #[getter]

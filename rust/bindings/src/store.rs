@@ -1,204 +1,167 @@
 use std::collections::BTreeMap;
-use std::time::{Instant, SystemTime, UNIX_EPOCH};
+use std::time::Duration;
 
-use lastcall_core::pod::PreStop;
-use lastcall_core::rules::restart::Restart;
-use lastcall_core::rules::{Outcome, Record};
-use lastcall_core::store::{self, Duty, Feed, Now, Step, Warning};
-use lastcall_core::time::Time;
+use lastcall_core::plan::{Installation, Mode, Receiver};
+use lastcall_core::policy;
+use lastcall_core::rules::Outcome;
+use lastcall_core::store::{self, Now, Watched};
 use pyo3::prelude::*;
 
-use crate::rules::{Policy, Verdict, from_seconds, since_epoch, value_error};
+use crate::convert::{from_seconds, seconds, value_error};
+use crate::policy::Policy;
+use crate::work::to_python;
 
-fn seconds(time: Time) -> f64 {
-    since_epoch(time).as_secs_f64()
+fn moment((wall, steady): (f64, f64)) -> Now {
+    Now { wall: from_seconds(wall), steady: Duration::try_from_secs_f64(steady).unwrap_or_default() }
 }
 
-#[pyclass(frozen, get_all, module = "lastcall._core")]
-#[derive(Clone)]
-pub struct Stop {
-    container: String,
-    id: String,
-    signal: String,
-    with_kubelet: bool,
-    hook: Option<&'static str>,
-    hook_seconds: i64,
-    exec_probe: bool,
-    restart: bool,
-    forced: bool,
-}
-
-impl From<store::Stop> for Stop {
-    fn from(stop: store::Stop) -> Self {
-        let store::Stop { container, id, signal, with_kubelet, pre_stop, exec_probe, restart } = stop;
-        let (hook, hook_seconds) = match pre_stop {
-            None => (None, 0),
-            Some(PreStop::Exec) => (Some("exec"), 0),
-            Some(PreStop::Sleep { seconds }) => (Some("sleep"), seconds),
-            Some(PreStop::Opaque) => (Some("opaque"), 0),
-        };
-        let (restart, forced) = (restart.is_some(), restart == Some(Restart::Forced));
-        Self { container, id, signal, with_kubelet, hook, hook_seconds, exec_probe, restart, forced }
-    }
-}
-
-#[pyclass(frozen, get_all, module = "lastcall._core")]
-pub struct Case {
-    verdict: Py<Verdict>,
-    uid: String,
-    resource_version: String,
-    node: String,
-    owner: Option<(String, String, String, String)>,
-    labels: Vec<(String, String)>,
-    step: Option<&'static str>,
-    report: bool,
-    warning: Option<&'static str>,
-    stops: Vec<Stop>,
-    since: f64,
-    from_grace: bool,
-    unrecoverable: bool,
-    running: bool,
-    termination_grace: f64,
-    recorded_at: Option<f64>,
-    ended_at: f64,
-    reported_to: String,
-}
-
-impl Case {
-    fn new(py: Python, case: store::Case) -> PyResult<Py<Self>> {
-        let converted = Self {
-            verdict: Py::new(py, Verdict(case.verdict))?,
-            uid: case.uid,
-            resource_version: case.resource_version,
-            node: case.node,
-            owner: case.owner.map(Into::into),
-            labels: case.labels,
-            step: case.step.map(Step::name),
-            report: case.report,
-            warning: case.warning.map(Warning::name),
-            stops: case.stops.into_iter().map(Stop::from).collect(),
-            since: seconds(case.since),
-            from_grace: case.from_grace,
-            unrecoverable: case.unrecoverable,
-            running: case.running,
-            termination_grace: case.termination_grace.as_secs_f64(),
-            recorded_at: case.recorded_at.map(seconds),
-            ended_at: seconds(case.ended_at),
-            reported_to: case.reported_to,
-        };
-        Py::new(py, converted)
-    }
-
-    fn all(py: Python, cases: Vec<store::Case>) -> PyResult<Vec<Py<Self>>> {
-        cases.into_iter().map(|case| Self::new(py, case)).collect()
-    }
-}
-
-#[pymethods]
-impl Case {
-    fn record(&self, at: f64) -> (&str, String) {
-        (Record::ANNOTATION, Record::annotation(&self.verdict.get().0, from_seconds(at), &self.resource_version))
-    }
+#[pyclass(frozen, eq, from_py_object, rename_all = "UPPERCASE", module = "lastcall._core")]
+#[derive(Clone, Copy, PartialEq)]
+pub enum Sight {
+    Off,
+    Blind,
+    Live,
 }
 
 #[pyclass(frozen, get_all, module = "lastcall._core")]
 pub struct Batch {
-    cases: Vec<Py<Case>>,
-    odd: Vec<String>,
+    work: Vec<Py<PyAny>>,
+    unreadable: Vec<String>,
     events: usize,
     error: Option<(i32, String)>,
 }
 
 #[pyclass(module = "lastcall._core")]
-pub struct Store {
-    feed: Feed,
-    born: Instant,
-}
-
-impl Store {
-    fn with_duty(policy: &Policy, duty: Duty) -> Self {
-        Self { feed: Feed::new(store::Store::new(policy.0.clone(), duty)), born: Instant::now() }
-    }
-
-    fn now(&self) -> Now {
-        let wall = Time::default() + SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default();
-        Now { wall, steady: self.born.elapsed() }
-    }
-}
+pub struct Feed(store::Feed);
 
 #[pymethods]
-impl Store {
-    #[staticmethod]
-    fn for_controller(policy: &Policy, webhooks: bool, horizon: f64) -> Self {
-        Self::with_duty(policy, Duty::Controller { webhooks, horizon: from_seconds(horizon) })
+impl Feed {
+    #[new]
+    fn new(resource: &str, scope: u16) -> PyResult<Self> {
+        Ok(Self(store::Feed::new(match resource {
+            "pods" => Watched::Pods { scope },
+            "events" => Watched::Events { scope },
+            "nodes" => Watched::Nodes,
+            _ => return Err(value_error(format!("the store does not keep {resource}"))),
+        })))
     }
 
-    #[staticmethod]
-    fn for_agent(policy: &Policy) -> Self {
-        Self::with_duty(policy, Duty::Agent)
-    }
-
-    fn begin_list(&mut self) {
-        self.feed.begin_list();
+    fn begin_list(&mut self, store: &mut Store) {
+        self.0.begin_list(&mut store.0);
     }
 
     fn begin_page(&mut self) {
-        self.feed.begin_page();
+        self.0.begin_page();
     }
 
-    fn end_page(&mut self, py: Python) -> PyResult<String> {
-        py.detach(|| self.feed.end_page()).map_err(value_error)
+    fn end_page(&mut self, py: Python, store: &mut Store) -> PyResult<String> {
+        py.detach(|| self.0.end_page(&mut store.0)).map_err(value_error)
     }
 
     fn begin_watch(&mut self) {
-        self.feed.begin_watch();
+        self.0.begin_watch();
     }
 
-    fn feed(&mut self, py: Python, chunk: &[u8]) -> PyResult<Batch> {
-        let now = self.now();
-        let store::Batch { cases, odd, events, error } = py.detach(|| self.feed.feed(chunk, now));
-        Ok(Batch { cases: Case::all(py, cases)?, odd, events, error })
+    fn feed(&mut self, py: Python, store: &mut Store, chunk: &[u8], now: (f64, f64)) -> PyResult<Batch> {
+        let store::Batch { work, unreadable, events, error } =
+            py.detach(|| self.0.feed(&mut store.0, chunk, moment(now)));
+        Ok(Batch { work: to_python(py, work)?, unreadable, events, error })
     }
 
-    fn wake(&mut self, py: Python, limit: usize) -> PyResult<Vec<Py<Case>>> {
-        let now = self.now();
-        Case::all(py, py.detach(|| self.feed.store.wake(now, limit)))
-    }
-
-    fn case(&self, py: Python, uid: &str) -> PyResult<Option<Py<Case>>> {
-        self.feed.store.case(uid, self.now()).map(|case| Case::new(py, case)).transpose()
-    }
-
-    fn backlog(&self, py: Python) -> Vec<String> {
-        py.detach(|| self.feed.store.backlog().iter().map(ToString::to_string).collect())
-    }
-
-    fn first_time(&mut self, uid: &str, mark: u8) -> bool {
-        self.feed.store.first_time(uid, mark)
+    fn set_sight(&self, store: &mut Store, sight: Sight, now: (f64, f64)) {
+        let sight = match sight {
+            Sight::Off => store::Sight::Off,
+            Sight::Blind => store::Sight::Blind,
+            Sight::Live => store::Sight::Live,
+        };
+        store.0.set_sight(self.0.watched, sight, moment(now));
     }
 
     #[getter]
     fn resource_version(&self) -> &str {
-        self.feed.resource_version()
+        self.0.resource_version()
+    }
+}
+
+#[pyclass(module = "lastcall._core")]
+pub struct Store(store::Store);
+
+#[pymethods]
+impl Store {
+    #[staticmethod]
+    fn for_controller(
+        policy: &Policy,
+        scopes: u16,
+        name: String,
+        receivers: Vec<(String, bool)>,
+        horizon: f64,
+    ) -> Self {
+        let receivers =
+            receivers.into_iter().map(|(fingerprint, failures_only)| Receiver { fingerprint, failures_only });
+        let installation = Installation { name, receivers: receivers.collect(), horizon: from_seconds(horizon) };
+        Self(store::Store::new(policy.0.clone(), Mode::Controller(installation), scopes))
+    }
+
+    #[staticmethod]
+    fn for_agent(scopes: u16) -> Self {
+        Self(store::Store::new(policy::Policy::default(), Mode::Agent, scopes))
+    }
+
+    fn set_policy(&mut self, py: Python, policy: &Policy) {
+        py.detach(|| self.0.set_policy(policy.0.clone()));
+    }
+
+    fn wake(&mut self, py: Python, now: (f64, f64), limit: usize) -> PyResult<Vec<Py<PyAny>>> {
+        to_python(py, py.detach(|| self.0.wake(moment(now), limit)))
+    }
+
+    fn work(&mut self, py: Python, uid: &str, now: (f64, f64)) -> PyResult<Vec<Py<PyAny>>> {
+        to_python(py, self.0.work(uid, moment(now)))
+    }
+
+    fn backlog(&self, py: Python) -> Vec<String> {
+        py.detach(|| self.0.backlog().iter().map(ToString::to_string).collect())
+    }
+
+    fn sees(&self, uid: &str) -> bool {
+        self.0.sees(uid)
+    }
+
+    fn first_time(&mut self, uid: &str, what: &str) -> bool {
+        self.0.first_time(uid, what)
+    }
+
+    fn report_mark(&self, uid: &str) -> Option<(String, String)> {
+        self.0.report_mark(uid)
+    }
+
+    fn teardowns(&self, node: &str, now: f64) -> (Vec<String>, bool) {
+        let (awaited, in_doubt) = self.0.teardowns(node, from_seconds(now));
+        (awaited.iter().map(ToString::to_string).collect(), in_doubt)
     }
 
     #[getter]
     fn next_wake(&self) -> Option<f64> {
-        self.feed.store.next_wake().map(seconds)
+        self.0.next_wake().map(seconds)
     }
 
     #[getter]
     fn oldest_overdue(&self) -> Option<f64> {
-        self.feed.store.oldest_overdue().map(seconds)
+        self.0.oldest_overdue().map(seconds)
+    }
+
+    #[getter]
+    fn oldest_kubelet(&self) -> Option<u8> {
+        self.0.oldest_kubelet()
     }
 
     #[getter]
     fn by_verdict(&self) -> BTreeMap<&'static str, usize> {
-        Outcome::ALL.map(Outcome::name).into_iter().zip(self.feed.store.census().by_outcome).collect()
+        Outcome::ALL.map(Outcome::name).into_iter().zip(self.0.census().by_outcome).collect()
     }
 
     #[getter]
     fn lingering(&self) -> usize {
-        self.feed.store.census().lingering
+        self.0.census().lingering
     }
 }

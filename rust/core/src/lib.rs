@@ -1,8 +1,11 @@
-//! The core of lastcall. A pod travels one way: [`wire`] → [`pod`] → [`rules`] → [`store`].
-//! [`procfs`] finds and signals the processes of its containers.
+//! The core of lastcall. Data travels one way: [`wire`] → [`api`] → [`rules`] → [`plan`] → [`store`].
+//!
+//! [`admission`] answers the webhooks' questions, and [`procfs`] finds and signals the processes of containers.
 
+pub mod admission;
+pub mod api;
 pub mod explain;
-pub mod pod;
+pub mod plan;
 pub mod policy;
 pub mod procfs;
 pub mod rules;

@@ -4,9 +4,11 @@
 
 use std::time::Duration;
 
-use lastcall_core::explain::classify;
+use lastcall_core::admission::Room;
+use lastcall_core::explain::{Snapshot, classify};
+use lastcall_core::plan::{Installation, Mode};
 use lastcall_core::policy::Policy;
-use lastcall_core::store::{Duty, Feed, Now, Store};
+use lastcall_core::store::{Feed, Now, Store, Watched};
 use lastcall_core::time::Time;
 
 fn now(hours: u64) -> Now {
@@ -14,26 +16,29 @@ fn now(hours: u64) -> Now {
     Now { wall: Time::from_millis(1_798_200_000_000) + steady, steady }
 }
 
-fn pour<'a>(begin: fn(&mut Feed), chunks: impl Iterator<Item = &'a [u8]>) -> (Vec<String>, bool) {
-    let mut feed =
-        Feed::new(Store::new(Policy::default(), Duty::Controller { webhooks: true, horizon: Time::default() }));
+fn pour<'a>(watched: Watched, begin: fn(&mut Feed), chunks: impl Iterator<Item = &'a [u8]>) -> (Vec<String>, bool) {
+    let mut store = Store::new(Policy::default(), Mode::Controller(Installation::default()), 1);
+    let (mut feed, mut work) = (Feed::new(watched), Vec::new());
     begin(&mut feed);
-    let mut cases = Vec::new();
     for chunk in chunks {
-        let batch = feed.feed(chunk, now(0));
-        cases.extend(batch.cases);
+        let batch = feed.feed(&mut store, chunk, now(0));
+        work.extend(batch.work);
         if batch.error.is_some() {
             // An ERROR event does not stop the decoder, so what follows it depends on the split.
             return (Vec::new(), false);
         }
     }
-    cases.extend(feed.store.wake(now(9), 100));
-    (cases.iter().map(|case| format!("{case:?}")).collect(), feed.end_page().is_ok())
+    work.extend(store.wake(now(9), 100));
+    (work.iter().map(|item| format!("{item:?}")).collect(), feed.end_page(&mut store).is_ok())
 }
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
-    let _ = classify(bytes, &Policy::default(), now(0).wall);
-    for begin in [Feed::begin_list, Feed::begin_watch] {
-        assert_eq!(pour(begin, std::iter::once(bytes)), pour(begin, bytes.chunks(1 + bytes.len() / 5)));
+    let _ = classify(bytes, &Snapshot::default(), &Policy::default(), now(0).wall);
+    let _ = Room::new(b"{}", bytes, now(0).wall).map(|mut room| room.admit(bytes));
+    for watched in [Watched::Pods { scope: 0 }, Watched::Events { scope: 0 }, Watched::Nodes] {
+        for begin in [Feed::begin_page, Feed::begin_watch] {
+            let (whole, split) = (std::iter::once(bytes), bytes.chunks(1 + bytes.len() / 5));
+            assert_eq!(pour(watched, begin, whole), pour(watched, begin, split));
+        }
     }
 });

@@ -1,5 +1,6 @@
 import json
 import os
+import signal
 import socket
 import subprocess
 import sys
@@ -7,8 +8,10 @@ import sys
 import pytest
 
 from lastcall.cli import lastcall, options
+from tests.cluster.cluster import free_port
 from tests.support import recorded
-from tests.support.replica import command
+from tests.support.replica import LASTCALL, command
+from tests.support.waiting import eventually
 
 NOW = "--now=2026-12-25T10:57:30Z"
 FAILING = recorded.FOLDER / "main-fails.json"
@@ -118,6 +121,46 @@ def test_a_closed_pipe_ends_it_quietly():
 
     os.close(writer)
     assert result.stderr == ""
+
+
+@pytest.mark.parametrize("closed", ["2>&-", "<&- >&- 2>&-"])
+def test_a_daemon_with_closed_standard_streams_exits_0(tmp_path, stack, closed):
+    port = free_port()
+    flags = [write_kubeconfig(tmp_path / "config", "http://127.0.0.1:1", user={"token": "t"}), "--no-leader-elect"]
+    flags += [f"--metrics-bind-address=127.0.0.1:{port}", "--health-probe-bind-address=0"]
+    daemon = stack.enter_context(subprocess.Popen(["sh", "-c", f'exec "$@" {closed}', "sh", LASTCALL, "run", *flags]))
+    stack.callback(daemon.kill)
+
+    def listens():
+        with socket.socket() as probe:
+            return probe.connect_ex(("127.0.0.1", port)) == 0
+
+    eventually(listens)
+    daemon.send_signal(signal.SIGTERM)
+
+    assert daemon.wait(30) == 0
+
+
+def test_a_list_flag_takes_commas_and_n_can_be_repeated():
+    pods = [recorded.load("unknown-second-container") for _ in "abc"]
+    for pod, namespace in zip(pods, "abc", strict=True):
+        pod["metadata"]["namespace"] = namespace
+
+    result = command("explain", "-f-", "-ojson", "-na", "-nb", "--sidecar=x,up*", input=json.dumps(pods))
+
+    assert [(it["namespace"], it["action"]) for it in json.loads(result.stdout)] == [("a", "finish"), ("b", "finish")]
+
+
+def test_the_events_in_one_file_count_for_the_pods_in_another(tmp_path):
+    pod, event, *others = json.loads((recorded.VERDICTS / "second-pull-under-way.json").read_text())["items"]
+    (tmp_path / "pod").write_text(json.dumps(pod)), (tmp_path / "events").write_text(json.dumps([event, *others]))
+
+    alone, beside = (
+        command("explain", "-f", tmp_path / "pod", *more).stdout for more in ([], ["-f", tmp_path / "events"])
+    )
+
+    assert "finish it now" in alone
+    assert "fail it as ImagePullFailed, once the kubelet confirms" in beside
 
 
 def test_explaining_a_file_does_not_import_the_client():

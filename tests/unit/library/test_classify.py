@@ -1,5 +1,6 @@
 import codecs
 import contextlib
+import dataclasses
 import json
 from datetime import UTC, datetime, timedelta
 
@@ -15,13 +16,20 @@ NOW = datetime(2026, 12, 25, 10, 57, 30, tzinfo=UTC)
 POD = recorded.load(recorded.FAILING)
 JSON, YAML = json.dumps(POD, indent=4), yaml.safe_dump(POD)
 JOB = {"apiVersion": "batch/v1", "kind": "Job", "metadata": {"name": "j"}, "spec": {"containers": 7}, "status": "odd"}
-EXPECTED = [json.loads(line) for line in (recorded.FOLDER / "expected.jsonl").read_text().splitlines()]
+EXPECTED = [
+    json.loads(line) | {"folder": folder}
+    for folder in (recorded.FOLDER, recorded.VERDICTS, recorded.RELEASED)
+    for line in (folder / "expected.jsonl").read_text().splitlines()
+]
 
 
 @pytest.mark.parametrize("case", EXPECTED, ids=lambda case: case["pod"])
-def test_recorded_pods_get_their_verdicts(case):
-    (verdict,) = classify(recorded.load(case["pod"]), now=datetime.fromisoformat(case["now"]))
+def test_saved_pods_get_their_verdicts(case):
+    (verdict,) = classify(
+        (case["folder"] / f"{case['pod']}.json").read_bytes(), now=datetime.fromisoformat(case["now"])
+    )
 
+    assert all(words in verdict.message for words in case.get("contains", []))
     assert verdict.to_dict().items() >= case["expect"].items()
 
 
@@ -122,3 +130,11 @@ def test_a_policy_takes_text_or_timedeltas_and_checks_itself():
         Policy(start_grace="1d")
     with pytest.raises(InputError, match="time zone"):
         classify(pod, now=NOW.replace(tzinfo=None))
+
+
+def test_a_policy_is_a_value_with_a_keyword_for_each_setting():
+    policy = dataclasses.replace(Policy(sidecars="a"), start_grace=None)
+
+    assert (policy.sidecars, policy.image_pull_grace, policy.drain, policy.fail_fast) == (("a",), "5m", None, False)
+    assert {policy} == {Policy(sidecars=["a"], start_grace=None)}
+    assert "start_grace=None" in repr(policy)

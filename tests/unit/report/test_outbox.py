@@ -3,13 +3,14 @@ import asyncio
 import pytest
 
 from lastcall.report.outbox import Outbox, UndeliveredError
-from lastcall.runtime.crew import Crew
+from lastcall.runtime.supervisor import Supervisor
+from tests.support.virtual import virtual_clock
 
 pytestmark = pytest.mark.looptime
 
 
 async def test_a_message_that_always_fails_blocks_no_other_and_is_given_up(looptime):
-    outbox, attempts = Outbox("test", size=3, concurrency=1), []
+    outbox, attempts = Outbox("test", virtual_clock(), size=3, concurrency=1), []
 
     async def poison():
         attempts.append(float(looptime))
@@ -18,8 +19,8 @@ async def test_a_message_that_always_fails_blocks_no_other_and_is_given_up(loopt
     async def buggy():
         raise KeyError
 
-    async with Crew() as crew:
-        crew.start("outbox", outbox.run())
+    async with Supervisor() as supervisor:
+        supervisor.start("outbox", outbox.run())
         results = [outbox.put("pod", send) for send in (poison, buggy, lambda: asyncio.sleep(0), poison)]
 
         assert await asyncio.gather(*results[1:]) == [False, True, False]

@@ -5,35 +5,36 @@ from email.utils import formatdate
 import pytest
 
 from lastcall.runtime.clock import micro_timestamp
-from lastcall.runtime.crew import Crew
 from lastcall.runtime.pacing import Backoff, TokenBucket, parse_retry_after
-from lastcall.runtime.workqueue import WorkQueue
+from lastcall.runtime.supervisor import Supervisor
+from lastcall.runtime.workqueue import Key, WorkQueue
 
 pytestmark = pytest.mark.looptime
 
 
+A, B = Key("namespace", "a"), Key("namespace", "b")
+
+
 async def test_repeats_coalesce_and_a_key_has_one_worker():
-    queue = WorkQueue()
-    for key in "aab":
+    queue = WorkQueue(share=9)
+    for key in (A, A, B):
         queue.add(key)
-    assert await queue.take() == "a"
-    queue.add("a"), queue.add("a")
-    assert await queue.take() == "b"
+    assert await queue.take() == A
+    queue.add(A), queue.add(A)
+    assert await queue.take() == B
     with pytest.raises(TimeoutError):
         await asyncio.wait_for(queue.take(), 60)
 
-    queue.done("a", again_after=100)
+    queue.done(A), queue.add_after(A, 100)
 
-    assert (await asyncio.wait_for(queue.take(), 1), len(queue)) == ("a", 0)
+    assert (await asyncio.wait_for(queue.take(), 1), len(queue)) == (A, 0)
 
 
-async def test_a_key_comes_back_after_its_delay(looptime):
-    queue = WorkQueue()
-    queue.add("a")
-    queue.done(await queue.take(), again_after=100)
+async def test_a_key_comes_back_after_its_delay_and_is_counted_meanwhile(looptime):
+    queue = WorkQueue(share=1)
+    queue.add_after(A, 100)
 
-    assert await queue.take() == "a"
-    assert looptime == 100
+    assert (len(queue), await queue.take(), float(looptime)) == (1, A, 100)
 
 
 async def test_a_bucket_gives_its_burst_and_then_its_rate(looptime):
@@ -49,11 +50,11 @@ async def test_the_end_of_one_task_is_the_end_of_all(crashes):
     async def short_lived():
         assert not crashes
 
-    async with Crew() as crew:
-        other = crew.start("other", asyncio.Event().wait())
-        crew.start("short", short_lived())
+    async with Supervisor() as supervisor:
+        other = supervisor.start("other", asyncio.Event().wait())
+        supervisor.start("short", short_lived())
         with pytest.raises(RuntimeError, match="'short' ended"):
-            await crew.run_until(asyncio.Event())
+            await supervisor.run_until(asyncio.Event())
 
     assert other.cancelled()
 

@@ -1,9 +1,16 @@
 import json
+import logging
 
 from hypothesis import given
 from hypothesis import strategies as st
 
-from lastcall.telemetry.log import render
+from lastcall.telemetry.log import Formatter
+
+
+def render(level, message, fields, *, as_json):
+    return Formatter(as_json=as_json).format(
+        logging.makeLogRecord({"levelname": level.upper(), "msg": message, "fields": fields})
+    )
 
 
 @given(st.text(), st.text())

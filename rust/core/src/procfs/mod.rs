@@ -8,6 +8,6 @@ mod stat;
 
 pub use cgroup::{Membership, parse_cgroup};
 pub use root::Root;
-pub use scanner::{Member, Scanner};
+pub use scanner::{Process, Scanner};
 pub use signal::{Target, pidfd_works};
 pub use stat::{Stat, parse_stat};

@@ -6,7 +6,7 @@ use std::os::fd::OwnedFd;
 use std::path::Path;
 
 use rustix::buffer::spare_capacity;
-use rustix::fs::{Mode, OFlags, PROC_SUPER_MAGIC, RawDir, SeekFrom};
+use rustix::fs::{Dir, Mode, OFlags, PROC_SUPER_MAGIC, RawDir, SeekFrom};
 
 use super::{Membership, Stat, parse_cgroup, parse_stat};
 
@@ -75,8 +75,30 @@ impl Root {
         None
     }
 
-    pub(super) fn membership(&mut self, pid: u32) -> Option<Membership> {
-        parse_cgroup(self.read(pid, "cgroup")?)
+    /// The inner None is a host process.
+    #[allow(clippy::option_option)]
+    pub(super) fn membership(&mut self, pid: u32) -> Option<Option<Membership>> {
+        let file = self.read(pid, "cgroup")?;
+        let found = parse_cgroup(file);
+        // In cgroup v1 a thread that has exited shows in the root of every hierarchy, even the first of a live process.
+        let mut v1 =
+            file.split(|&byte| byte == b'\n').filter(|line| !line.is_empty() && !line.starts_with(b"0::")).peekable();
+        let in_root = found.is_none() && v1.peek().is_some() && v1.all(|line| line.ends_with(b":/"));
+        if in_root && self.stat(pid).is_some_and(|stat| stat.first_thread_exited) {
+            let threads = self.other_threads(pid).unwrap_or_default();
+            return Some(
+                threads.iter().find_map(|thread| parse_cgroup(self.read(format!("{pid}/task/{thread}"), "cgroup")?)),
+            );
+        }
+        Some(found)
+    }
+
+    /// A few are enough, as a process's threads stay in its container.
+    fn other_threads(&self, pid: u32) -> io::Result<Vec<u32>> {
+        let flags = OFlags::RDONLY | OFlags::DIRECTORY | OFlags::CLOEXEC;
+        let threads = Dir::new(rustix::fs::openat(&self.directory, format!("{pid}/task"), flags, Mode::empty())?)?;
+        let ids = threads.map_while(Result::ok).filter_map(|entry| entry.file_name().to_str().ok()?.parse().ok());
+        Ok(ids.filter(|&thread| thread != pid).take(8).collect())
     }
 
     pub(super) fn stat(&mut self, pid: u32) -> Option<Stat> {

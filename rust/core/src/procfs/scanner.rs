@@ -11,7 +11,7 @@ use std::io;
 use foldhash::fast::FixedState;
 use rustix::time::{ClockId, clock_gettime};
 
-use super::{Membership, Root, Stat, parse_cgroup};
+use super::{Membership, Root, Stat};
 
 /// A runtime forks on the host and then moves the child into its container, so the cgroup of a
 /// process younger than this is not final.
@@ -19,11 +19,11 @@ const SETTLING_SECONDS: u64 = 5;
 
 /// A live process of a container.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Member {
+pub struct Process {
     pub pid: u32,
     pub stat: Stat,
     /// Started by the runtime and not by the container: its first process, a hook, a probe or an exec.
-    pub entered: bool,
+    pub started_by_runtime: bool,
 }
 
 struct Known {
@@ -69,7 +69,7 @@ impl Scanner {
             let same = before.next_if(|old| root.is_procfs && (old.pid, old.inode) == (pid, inode) && inode > 1);
             if let Some(old) = same.filter(|old| old.provisional.is_none_or(|read| !was_young(root, pid, read))) {
                 known.push(Known { provisional: None, ..old });
-            } else if let Some(membership) = root.read(pid, "cgroup").map(parse_cgroup) {
+            } else if let Some(membership) = root.membership(pid) {
                 let (fingerprint, provisional) =
                     (membership.as_ref().map_or(0, fingerprint), membership.is_none().then_some(now));
                 known.push(Known { pid, inode, membership: membership.map(Box::new), fingerprint, provisional });
@@ -96,7 +96,7 @@ impl Scanner {
     }
 
     /// The live processes of one container of one pod, oldest first.
-    pub fn members(&mut self, container: &Membership) -> io::Result<Vec<Member>> {
+    pub fn processes(&mut self, container: &Membership) -> io::Result<Vec<Process>> {
         self.refresh()?;
         let (Self { root, known, .. }, wanted) = (self, fingerprint(container));
         let in_pod = |pid| {
@@ -105,9 +105,10 @@ impl Scanner {
         };
         let inside = known.iter().filter(|it| it.fingerprint == wanted && it.membership.as_deref() == Some(container));
         let live = inside.filter_map(|it| Some((it.pid, root.stat(it.pid).filter(|stat| !stat.zombie)?)));
-        let mut members: Vec<_> = live.map(|(pid, stat)| Member { pid, entered: !in_pod(stat.parent), stat }).collect();
-        members.sort_unstable_by_key(|member| (member.stat.start, !member.entered, member.pid));
-        Ok(members)
+        let mut processes: Vec<_> =
+            live.map(|(pid, stat)| Process { pid, started_by_runtime: !in_pod(stat.parent), stat }).collect();
+        processes.sort_unstable_by_key(|process| (process.stat.start, !process.started_by_runtime, process.pid));
+        Ok(processes)
     }
 }
 

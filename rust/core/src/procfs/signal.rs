@@ -31,7 +31,7 @@ impl Target<'_> {
         };
         // Checked after opening: if these reads saw a successor, the pidfd's process is dead anyway.
         let same = self.container.pod_uid.is_some()
-            && root.membership(self.pid).as_ref() == Some(self.container)
+            && root.membership(self.pid).flatten().as_ref() == Some(self.container)
             && root.stat(self.pid).is_some_and(|stat| stat.start == self.start);
         Ok(same.then_some(pidfd))
     }

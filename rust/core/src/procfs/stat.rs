@@ -8,6 +8,8 @@ pub struct Stat {
     pub start: u64,
     /// Has exited, and only waits to be reaped.
     pub zombie: bool,
+    /// Its first thread has exited, and so it shows as a zombie, but its other threads work on.
+    pub first_thread_exited: bool,
 }
 
 pub fn parse_stat(file: &[u8]) -> Option<Stat> {
@@ -20,6 +22,6 @@ pub fn parse_stat(file: &[u8]) -> Option<Stat> {
     let parent = fields.next()?.parse().ok()?;
     let threads: u64 = fields.nth(15)?.parse().ok()?;
     let start = fields.nth(1)?.parse().ok()?;
-    // A process whose first thread has exited shows as a zombie while its other threads work on.
-    Some(Stat { name, parent, start, zombie: matches!(state, "Z" | "X") && threads <= 1 })
+    let exited = matches!(state, "Z" | "X");
+    Some(Stat { name, parent, start, zombie: exited && threads <= 1, first_thread_exited: exited && threads > 1 })
 }

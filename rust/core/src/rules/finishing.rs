@@ -2,18 +2,18 @@
 
 use std::time::Duration;
 
-use super::annotations::Role;
-use super::table::Trial;
-use super::{Cause, Reason};
-use crate::pod::Pod;
-use crate::policy::Policy;
+use super::Cause;
+use super::context::RuleContext;
+use super::roles::{Role, known_sidecar};
+use crate::api::pod::Pod;
 use crate::time::Time;
 
 const DRAIN: Duration = Duration::from_secs(15);
-const DRAIN_OF_KNOWN_SIDECARS: Duration = Duration::from_secs(3);
+/// A drain ends this long before the pod's own deadline, at which the kubelet would fail it.
+const BEFORE_DEADLINE: Duration = Duration::from_secs(3);
 
 /// Labels of engines that manage their own pods. Several read from a sidecar after main has exited.
-const ENGINE_LABELS: [&str; 9] = [
+const ENGINE_LABELS: [&str; 10] = [
     "workflows.argoproj.io/workflow",
     "tekton.dev/taskRun",
     "spark-role",
@@ -23,6 +23,7 @@ const ENGINE_LABELS: [&str; 9] = [
     "buildkite.com/job-uuid",
     "created-by-prow",
     "armada_job_id",
+    "runner-pod",
 ];
 
 /// Why a pod is not to be finished now.
@@ -35,6 +36,8 @@ pub enum Hold {
     Ending,
     /// Another controller or an engine manages it.
     Foreign,
+    /// Its node is a virtual kubelet, which would leave a terminal pod's containers running.
+    VirtualNode,
     Draining {
         until: Time,
     },
@@ -47,6 +50,7 @@ impl Hold {
             Self::Deleting => "deleting",
             Self::Ending => "ending",
             Self::Foreign => "foreign",
+            Self::VirtualNode => "virtual",
             Self::Draining { .. } => "draining",
         }
     }
@@ -54,52 +58,47 @@ impl Hold {
 
 /// What holds even a recorded verdict back.
 pub fn obstacle(pod: &Pod) -> Option<Hold> {
-    if pod.phase.is_terminal() { Some(Hold::Ended) } else { pod.deletion.map(|_| Hold::Deleting) }
+    if pod.phase.is_terminal() { Some(Hold::Ended) } else { pod.meta.deletion.map(|_| Hold::Deleting) }
 }
 
-pub fn hold(trial: &Trial, policy: &Policy, cause: &Cause) -> Option<Hold> {
-    let pod = trial.pod;
+pub fn hold(context: &RuleContext, cause: &Cause) -> Option<Hold> {
+    let pod = context.pod;
     if let Some(hold) = obstacle(pod) {
         return Some(hold);
     }
-    if pod.ordinary().all(|container| pod.ending(container).is_some()) {
+    if pod.all_ended() {
         return Some(Hold::Ending);
     }
-    if !trial.settings.declared && is_foreign(pod) {
+    if !context.resolved.declared && is_foreign(pod) {
         return Some(Hold::Foreign);
     }
-    let exit = deciding_exit(trial, cause)?;
-    let drain = trial.settings.tuning.drain.unwrap_or_else(|| default_drain(trial, policy));
+    // With nothing known of the node, a pod that could be on such a one is taken to be.
+    let may_be_virtual = pod.tolerates_virtual_kubelet && !pod.node.is_empty();
+    if context.facts.node.map_or(may_be_virtual, |node| node.is_virtual) {
+        return Some(Hold::VirtualNode);
+    }
+    let decided = cause.decided_at?;
+    let drained = decided + context.resolved.policy.drain.unwrap_or_else(|| default_drain(context));
+    let until = pod.deadline().map_or(drained, |deadline| drained.min(deadline - BEFORE_DEADLINE));
     // With no drain there is nothing to wait for, even if the node's clock is ahead of ours.
-    (!drain.is_zero() && trial.now < exit + drain).then(|| Hold::Draining { until: exit + drain })
+    (decided < until && context.now < until).then_some(Hold::Draining { until })
 }
 
-fn is_foreign(pod: &Pod) -> bool {
-    pod.owner.as_ref().is_some_and(|owner| !owner.is_job())
-        || pod.labels.iter().any(|(key, _)| ENGINE_LABELS.contains(&&**key))
+pub fn is_foreign(pod: &Pod) -> bool {
+    pod.meta.owner.as_ref().is_some_and(|owner| !owner.is_job())
+        || pod
+            .meta
+            .labels
+            .iter()
+            .any(|(key, value)| ENGINE_LABELS.contains(&&**key) || key == "jenkins" && value == "slave")
 }
 
-/// The time of the exit that made the verdict, if one did.
-fn deciding_exit(trial: &Trial, cause: &Cause) -> Option<Time> {
-    let own = |at: usize| trial.pod.containers[at].exit().map(|exit| trial.time_of(exit));
-    match *cause {
-        Cause::Completed => trial.mains_ended(),
-        // Without fail-fast the verdict waited for the other mains, whose output needs flushing too.
-        Cause::Exited { at, reason: Reason::ContainerFailed | Reason::OOMKilled }
-            if !trial.settings.tuning.fail_fast =>
-        {
-            trial.playing(Role::Main).filter_map(|(main, _)| own(main)).chain(own(at)).max()
-        }
-        Cause::Exited { at, .. } | Cause::Lost { at } => own(at),
-        _ => None,
-    }
-}
-
-fn default_drain(trial: &Trial, policy: &Policy) -> Duration {
-    let mut left = trial.cast().filter(|(_, container, _)| trial.pod.ending(container).is_none());
-    if left.all(|(_, container, role)| matches!(role, Role::Sidecar { .. }) && policy.knows_sidecar(&container.name)) {
-        DRAIN_OF_KNOWN_SIDECARS
-    } else {
-        DRAIN
-    }
+/// The longest that any container left needs.
+fn default_drain(context: &RuleContext) -> Duration {
+    let left = context.containers().filter(|(_, container, _)| context.pod.ending(container).is_none());
+    let drains = left.map(|(_, container, role)| match known_sidecar(&context.resolved.policy, container) {
+        Some(known) if matches!(role, Role::Sidecar { .. }) => known.drain(),
+        _ => DRAIN,
+    });
+    drains.max().unwrap_or_default()
 }

@@ -1,93 +1,74 @@
-//! The rows that wait for a grace, and the moments that their graces run from.
+//! When a grace runs out.
 
 use std::time::Duration;
 
-use super::symptoms::{Symptom, is_stalled_init, is_throttled, unschedulable};
-use super::table::Trial;
-use super::{Cause, Trouble};
-use crate::pod::{ConditionKind, Container, State};
+use super::Cause;
+use super::context::RuleContext;
+use super::first_seen::Symptom;
+use super::problems::has_passing_fault;
+use crate::api::pod::{ConditionKind, Container, State};
 use crate::time::Time;
 
-impl Trial<'_> {
-    fn past_grace(&mut self, since: Time, grace: Duration, symptom: Symptom, cause: Cause) -> Option<Cause> {
-        let sighted = self.seen.map(|seen| self.now - seen.age(symptom).unwrap_or_default());
-        self.past(since.max(sighted.unwrap_or(since)) + grace, cause)
+/// How often a blind watcher looks at a grace, whose end it cannot foresee.
+const WHILE_BLIND: Duration = Duration::from_secs(1);
+
+impl RuleContext<'_> {
+    /// The cause, if `symptom` has lasted for `grace` and is proven to stand. The status dates it from `since`.
+    pub fn past_grace(&mut self, since: Time, grace: Duration, symptom: Symptom, mut cause: Cause) -> Option<Cause> {
+        cause.from_grace = true;
+        let first_seen = self
+            .facts
+            .watch
+            .map(|watch| self.wall_time(watch.first_seen.clock(symptom).map_or(watch.now, |clock| clock.since)));
+        let deadline = first_seen.map_or(since, |seen| seen.max(since)) + grace;
+        if self.facts.watch.is_some_and(|watch| watch.live_since.is_none()) {
+            return self.past(deadline.max(self.now + WHILE_BLIND), cause);
+        }
+        if self.now < deadline {
+            return self.past(deadline, cause);
+        }
+        if let Some(proven) = self.proven_at(deadline, symptom) {
+            return self.past(proven, cause);
+        }
+        self.upcoming.get_or_insert((None, cause));
+        None
     }
 
-    /// Whether the container has `trouble`, and has had it for too long.
-    pub(super) fn stuck(&mut self, at: usize, trouble: Trouble, essential: bool) -> Option<Cause> {
-        let (container, tuning) = (&self.pod.containers[at], self.settings.tuning);
-        if !trouble.afflicts(container) {
-            return None;
-        }
-        let cause = Cause::Stuck { at, trouble, essential };
-        let (grace, last_exit) = match trouble {
-            Trouble::InvalidImageName => return Some(cause),
-            Trouble::ImagePull => {
-                // Back-off messages can leave the registry's answer out, so a sighting counts too.
-                let throttled =
-                    is_throttled(container) || self.seen.is_some_and(|seen| seen.age(Symptom::Throttled(at)).is_some());
-                let patience = if throttled { 3 } else { 1 };
-                (tuning.image_pull_grace?.saturating_mul(patience), container.latest_exit_time())
-            }
-            Trouble::Start => (tuning.start_grace?, container.latest_exit_time()),
-            Trouble::CrashLoop if self.main_started() => return None,
-            Trouble::CrashLoop => (tuning.start_grace?, None),
-        };
-        let since = self.startable_since(at).max(last_exit)?;
-        self.past_grace(since, grace, Symptom::Trouble(at, trouble), cause)
+    /// A moment of the watcher's clock, as if that had never stood still.
+    pub fn wall_time(&self, moment: Duration) -> Time {
+        let now = self.facts.watch.map_or(moment, |watch| watch.now);
+        self.now + moment.saturating_sub(now) - now.saturating_sub(moment)
+    }
+
+    /// Three times the grace for a fault that is likely to pass. A back-off's message can leave the fault out.
+    pub fn lengthened(&self, grace: Duration, index: usize) -> Duration {
+        let (container, notes) = (&self.pod.containers[index], self.facts.events.map_or(&[][..], |it| &it.notes));
+        let passing = has_passing_fault(container)
+            || self.facts.watch.is_some_and(|watch| watch.first_seen.clock(Symptom::Passing(index)).is_some())
+            || notes.iter().any(|note| note.passing && note.may_concern(&container.name));
+        grace.saturating_mul(if passing { 3 } else { 1 })
     }
 
     /// When the container could first have been started. A status keeps no time of a first start.
-    fn startable_since(&self, at: usize) -> Option<Time> {
+    pub fn startable_since(&self, index: usize) -> Option<Time> {
         let pod = self.pod;
         let since = |kind| pod.condition(kind).and_then(|condition| condition.since);
-        let earlier = pod.containers[..at].iter().filter(|container| container.init);
-        let cleared = earlier.filter_map(|container| match container.status.state {
+        let earlier = pod.containers[..index].iter().filter(|container| container.is_native_sidecar());
+        let sidecars_up = earlier.filter_map(|container| match container.status.state {
             // A native sidecar's later restarts held nothing up.
             State::Running { since } if container.status.restarts == 0 => since,
-            State::Terminated(ref exit) if !container.is_native_sidecar() => exit.at,
             _ => None,
         });
-        let initialized = pod.holding(ConditionKind::Initialized).filter(|_| !pod.containers[at].init);
+        // Later ones too: while they worked, a native sidecar that had gone down held nothing up.
+        let steps = pod.containers.iter().filter(|container| container.is_init_step());
+        let steps_done = steps.filter_map(|container: &Container| pod.ending(container)?.at);
+        let initialized = pod.condition_true(ConditionKind::Initialized).filter(|_| !pod.containers[index].init);
         let milestones = [
             pod.start_time,
             since(ConditionKind::Scheduled),
             since(ConditionKind::SandboxReady),
             initialized.and_then(|condition| condition.since),
         ];
-        milestones.into_iter().flatten().chain(cleared).max().or(pod.created)
-    }
-
-    pub(super) fn init_stalled(&mut self) -> Option<Cause> {
-        let at = (0..self.pod.containers.len()).find(|&at| is_stalled_init(self.pod, at))?;
-        let since = self.time_of(self.pod.containers[at].exit()?);
-        self.past_grace(since, self.settings.tuning.start_grace?, Symptom::InitStalled, Cause::InitStalled { at })
-    }
-
-    pub(super) fn unschedulable(&mut self) -> Option<Cause> {
-        let grace = self.settings.tuning.unschedulable_grace?;
-        self.past_grace(unschedulable(self.pod)?.since?, grace, Symptom::Unschedulable, Cause::Unschedulable)
-    }
-
-    pub(super) fn start_timeout(&mut self) -> Option<Cause> {
-        let grace = self.settings.tuning.pending_grace?;
-        self.past_grace(self.idle_since()?, grace, Symptom::Idle, Cause::StartTimeout)
-    }
-
-    /// Since when a scheduled pod has had no main started and no ordinary init container running.
-    pub(super) fn idle_since(&self) -> Option<Time> {
-        let pod = self.pod;
-        let inits = || pod.containers.iter().filter(|container| container.init && !container.is_native_sidecar());
-        if self.main_started() || inits().any(Container::is_running) {
-            return None;
-        }
-        let scheduled = match pod.holding(ConditionKind::Scheduled) {
-            Some(condition) => condition.since.or(pod.start_time),
-            None if pod.node.is_empty() => None,
-            None => pod.start_time.or(pod.created),
-        };
-        // Hours spent in an init container were work, not waiting.
-        inits().filter_map(Container::latest_exit_time).chain([scheduled?]).max()
+        milestones.into_iter().flatten().chain(sidecars_up).chain(steps_done).max().or(pod.meta.created)
     }
 }

@@ -1,59 +1,63 @@
-//! The rules: a pure function from a pod, a policy and a time to a [`Judgement`].
+//! The rules: a pure function from a pod, the facts around it, a policy and a time to a [`Judgement`].
 
-pub mod annotations;
-mod disruption;
+mod cause;
+mod context;
+pub mod events;
+mod facts;
 mod finishing;
+mod first_seen;
 mod grace;
-mod message;
+mod problems;
+mod proof;
+mod reason;
 mod record;
 pub mod restart;
-mod symptoms;
-mod table;
+pub mod roles;
+mod rows;
 mod verdict;
+mod words;
 
-pub use finishing::Hold;
+pub use cause::Cause;
+pub use facts::{Facts, NodeFacts, Watch};
+pub use finishing::{Hold, is_foreign};
+pub use first_seen::FirstSeen;
+pub use reason::{Outcome, Reason};
 pub use record::Record;
-pub use symptoms::Sightings;
-pub use verdict::{Cause, Outcome, Reason, Trouble, Verdict};
+pub use verdict::Verdict;
 
-use crate::pod::Pod;
-use crate::policy::{FinishBy, Policy};
+use crate::api::pod::Pod;
+use crate::policy::{PodPolicy, Policy};
 use crate::time::{Time, earliest};
-use annotations::Settings;
+use context::RuleContext;
+use roles::Resolved;
 
 #[derive(Clone, Debug)]
 pub struct Judgement {
     /// The row of the table that matched.
     pub cause: Cause,
-    /// The next row to match if the pod stays as it is, and when.
-    pub upcoming: Option<(Time, Cause)>,
+    /// The next row to match if the pod stays as it is, and when. It has no time while it waits for proof.
+    pub upcoming: Option<(Option<Time>, Cause)>,
     /// Why the pod is not to be finished now, whatever its verdict.
     pub hold: Option<Hold>,
-    pub finish_by: FinishBy,
-    /// Since when the pod has been scheduled with nothing of its own running.
-    pub idle_since: Option<Time>,
+    pub policy: PodPolicy,
+    /// Since when the pod has waited, for a node or on one, with nothing of its own running.
+    pub waiting_since: Option<Time>,
 }
 
-/// Judges a pod. With `seen`, a grace must also have passed since its trouble was first sighted.
-pub fn judge(pod: &Pod, policy: &Policy, now: Time, seen: Option<&Sightings>) -> Judgement {
-    let settings = Settings::read(pod, policy);
-    let settled = |cause| Judgement {
-        cause,
-        upcoming: None,
-        hold: finishing::obstacle(pod),
-        finish_by: settings.tuning.finish_by,
-        idle_since: None,
-    };
-    if let Some(cause) = table::preliminary(pod, &settings) {
-        return settled(cause);
+pub fn judge(pod: &Pod, facts: &Facts, policy: &Policy, now: Time) -> Judgement {
+    let resolved = Resolved::new(pod, policy);
+    if let Some(cause) = rows::preliminary(pod, &resolved) {
+        let (hold, policy) = (finishing::obstacle(pod), resolved.policy);
+        return Judgement { cause, upcoming: None, hold, policy, waiting_since: None };
     }
-    let mut trial = table::Trial::new(pod, &settings, now, seen);
-    let cause = trial.first_match();
+    let mut context = RuleContext::new(pod, facts, &resolved, now);
+    let cause = rows::first_match(&mut context);
     Judgement {
-        hold: finishing::hold(&trial, policy, &cause),
-        idle_since: trial.idle_since(),
-        upcoming: trial.upcoming,
-        ..settled(cause)
+        hold: finishing::hold(&context, &cause),
+        waiting_since: rows::waiting_since(&context),
+        upcoming: context.upcoming,
+        policy: resolved.policy,
+        cause,
     }
 }
 
@@ -69,24 +73,24 @@ impl Judgement {
             Some(Hold::Draining { until }) => Some(until),
             _ => None,
         };
-        earliest(drained, self.upcoming.as_ref().map(|(at, _)| *at))
+        earliest(drained, self.upcoming.as_ref().and_then(|(at, _)| *at))
     }
 
     /// Puts the judgement of `pod` into words.
     pub fn verdict(&self, pod: &Pod) -> Verdict {
-        let (container, exit_code) = self.cause.blame(pod);
+        let upcoming = self.upcoming.as_ref().map(|(_, cause)| cause);
         Verdict {
-            namespace: pod.namespace.to_string(),
-            name: pod.name.to_string(),
-            reason: self.cause.reason(),
+            namespace: pod.meta.namespace.to_string(),
+            name: pod.meta.name.to_string(),
+            reason: self.cause.reason.clone(),
             outcome: self.cause.outcome(),
-            container: container.map(str::to_owned),
-            exit_code,
-            message: message::describe(pod, self),
+            container: self.cause.container.map(|index| pod.containers[index].name.to_string()),
+            exit_code: self.cause.exit_code,
+            message: self.cause.message(pod).or_else(|| upcoming?.message(pod)),
             finish: self.finish(),
             due: self.due(),
             hold: self.hold,
-            upcoming: self.upcoming.as_ref().and_then(|(_, cause)| cause.reason()),
+            upcoming: upcoming.and_then(|cause| cause.reason.clone()),
         }
     }
 }

@@ -4,20 +4,21 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Cause, Reason, Verdict};
-use crate::pod::{ConditionKind, Pod};
+use super::{Cause, Outcome, Reason, Verdict};
+use crate::api::pod::{ConditionKind, Phase, Pod};
 use crate::text::{excerpt, inert};
 use crate::time::Time;
 
 const FORMAT: u32 = 1;
 
+/// An Event's reason may be no longer.
+const REASON_BYTES: usize = 120;
+
 #[derive(Clone, Debug, PartialEq)]
 pub struct Record {
-    pub reason: Reason,
-    pub container: Option<String>,
-    pub exit_code: Option<i32>,
-    pub message: String,
     pub at: Time,
+    /// The installation that wrote it, if it says.
+    pub by: String,
 }
 
 /// Later formats may add keys, and keep the meaning of these.
@@ -34,47 +35,67 @@ struct Annotation {
     at: String,
     /// The resource version that the write replaced. It makes each write a change, which wakes the kubelet.
     over: String,
+    by: String,
 }
 
 impl Record {
     pub const ANNOTATION: &str = "lastcall/verdict";
 
-    /// The value of [`Self::ANNOTATION`] for a verdict first recorded `at`.
-    pub fn annotation(verdict: &Verdict, at: Time, resource_version: &str) -> String {
+    /// The value of [`Self::ANNOTATION`]. Where it would not fit in `room` bytes, it leaves the message to the condition.
+    pub fn annotation(&self, verdict: &Verdict, resource_version: &str, room: usize) -> String {
         let annotation = Annotation {
             version: FORMAT,
             verdict: verdict.outcome.name().into(),
-            reason: verdict.reason.map(Reason::name).unwrap_or_default().into(),
+            reason: verdict.reason.as_ref().map(Reason::name).unwrap_or_default().into(),
             container: verdict.container.clone(),
             exit_code: verdict.exit_code,
             retryable: verdict.retryable(),
             message: verdict.message.clone().unwrap_or_default(),
-            at: at.to_string(),
+            at: self.at.to_string(),
             over: resource_version.into(),
+            by: self.by.clone(),
         };
-        serde_json::to_string(&annotation).unwrap_or_default()
+        let whole = serde_json::to_string(&annotation).unwrap_or_default();
+        if whole.len() <= room {
+            return whole;
+        }
+        let brief = serde_json::to_string(&Annotation { message: String::new(), ..annotation }).unwrap_or_default();
+        if brief.len() <= room {
+            brief
+        } else {
+            serde_json::json!({"version": FORMAT, "over": resource_version}).to_string()
+        }
     }
 }
 
-/// The recorded verdict. The pod's author can edit the annotation but not the condition, so the
-/// condition decides, and the annotation adds its details only while the two agree.
+/// The recorded verdict. The pod's author can edit the annotation but not the status, so the
+/// conditions decide, and the annotation adds its details only while the two agree.
 pub fn read(pod: &Pod) -> Option<Cause> {
-    let condition = pod.holding(ConditionKind::Finished)?;
-    let known = |reason: &&Reason| reason.name() == condition.reason && reason.outcome().is_final();
-    let Some(&reason) = Reason::ALL.iter().find(known) else {
-        let reason = excerpt(&condition.reason, 80);
-        return Some(Cause::Misconfigured(format!("lastcall/Finished has the unknown reason \"{reason}\".")));
-    };
-    let details = pod.annotation(Record::ANNOTATION).and_then(|json| serde_json::from_str::<Annotation>(json).ok());
+    let condition = pod.condition_true(ConditionKind::Finished)?;
+    let details =
+        pod.meta.annotation(Record::ANNOTATION).and_then(|json| serde_json::from_str::<Annotation>(json).ok());
     let details = details.filter(|details| details.reason == condition.reason).unwrap_or_default();
+    let built_in = Reason::built_in(&condition.reason).filter(|reason| reason.outcome().is_final());
+    let reason = built_in.unwrap_or_else(|| unknown_reason(pod, &condition.reason, &details));
     // A condition's time is cut to the second.
     let second = condition.since.or_else(|| pod.last_change()).unwrap_or_default();
     let at = Time::parse(&details.at).map_or(second, |at| at.clamp(second, second + Duration::from_secs(1)));
-    Some(Cause::Recorded(Box::new(Record {
-        reason,
-        container: details.container.filter(|name| pod.containers.iter().any(|container| container.name == *name)),
-        exit_code: details.exit_code,
-        message: inert(&condition.message).into_owned(),
-        at,
-    })))
+
+    let mut cause = Cause::worded(reason, inert(&condition.message).into_owned());
+    cause.container =
+        pod.containers.iter().position(|container| Some(&*container.name) == details.container.as_deref());
+    cause.exit_code = details.exit_code;
+    cause.record = Some(Box::new(Record { at, by: excerpt(&details.by, 200).into_owned() }));
+    Some(cause)
+}
+
+/// A failure, unless the status itself bears the annotation out.
+fn unknown_reason(pod: &Pod, name: &str, details: &Annotation) -> Reason {
+    let retryable = pod.condition_true(ConditionKind::Retryable).is_some();
+    let succeeded = pod.phase == Phase::Succeeded && details.verdict == "succeeded" && !retryable;
+    Reason::Other {
+        name: if name.trim().is_empty() { "Unknown".into() } else { excerpt(name, REASON_BYTES).into() },
+        outcome: if succeeded { Outcome::Succeeded } else { Outcome::Failed },
+        retryable: (!succeeded).then_some(retryable),
+    }
 }

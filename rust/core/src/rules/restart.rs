@@ -1,6 +1,9 @@
 //! Whether one container can be replaced by stopping it.
 
-use crate::pod::{AfterExit, ConditionKind, Container, Pod, RestartPolicy};
+use crate::api::pod::{AfterExit, ConditionKind, Container, Pod, RestartPolicy};
+
+/// An annotation's key, followed by a container's name. The value is the ID of the instance to replace.
+pub const REQUEST_PREFIX: &str = "restart.lastcall/";
 
 /// The exit code after SIGKILL.
 const KILLED: i32 = 137;
@@ -15,11 +18,11 @@ pub enum Restart {
 
 /// How to restart `container`, or why that is refused.
 pub fn plan(pod: &Pod, container: &Container) -> Result<Restart, &'static str> {
-    let work_is_over = pod.restart_policy != RestartPolicy::Always && pod.ordinary().all(|it| pod.ending(it).is_some());
-    if pod.deletion.is_some() {
+    let work_is_over = pod.restart_policy != RestartPolicy::Always && pod.all_ended();
+    if pod.meta.deletion.is_some() {
         return Err("the pod is being deleted");
     }
-    if pod.phase.is_terminal() || work_is_over || pod.holding(ConditionKind::Finished).is_some() {
+    if pod.phase.is_terminal() || work_is_over || pod.condition_true(ConditionKind::Finished).is_some() {
         return Err("the pod has ended, so the kubelet would not start it again");
     }
     if !container.is_running() || container.status.id.is_empty() {

@@ -1,14 +1,26 @@
-//! Pours list pages and watch streams into a [`Store`].
+//! Pours list pages and watch streams, of any watched kind, into a [`Store`].
 
-use super::{Case, Now, Store};
-use crate::wire::{Error, Event, Item, ListDecoder, Refusal, WatchDecoder};
+use super::{Now, Store};
+use crate::api::event::Event;
+use crate::api::node::Node;
+use crate::api::pod::Pod;
+use crate::plan::WorkItem;
+use crate::wire::{Identity, Item, Kind, ListDecoder, Refusal, Result, Unreadable, WatchDecoder, WatchEvent};
+
+/// What one list and watch is of.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Watched {
+    Pods { scope: u16 },
+    Events { scope: u16 },
+    Nodes,
+}
 
 /// What one chunk gave rise to.
 #[derive(Debug, Default)]
 pub struct Batch {
-    pub cases: Vec<Case>,
-    /// Complaints about pods that could not be read, and are left alone.
-    pub odd: Vec<String>,
+    pub work: Vec<WorkItem>,
+    /// Complaints about objects that could not be read, and are done without.
+    pub unreadable: Vec<String>,
     pub events: usize,
     /// The code and message of a watch's ERROR event. Damaged bytes have code 0.
     pub error: Option<(i32, String)>,
@@ -19,16 +31,16 @@ enum Response {
     Watch(WatchDecoder),
 }
 
-/// A store, and its place in the list or watch that fills it.
+/// One reflector's place in its list or watch.
 pub struct Feed {
-    pub store: Store,
+    pub watched: Watched,
     response: Response,
     resource_version: String,
 }
 
 impl Feed {
-    pub fn new(store: Store) -> Self {
-        Self { store, response: Response::Page(ListDecoder::default()), resource_version: String::new() }
+    pub fn new(watched: Watched) -> Self {
+        Self { watched, response: Response::Page(ListDecoder::default()), resource_version: String::new() }
     }
 
     /// Where a watch resumes.
@@ -36,8 +48,14 @@ impl Feed {
         &self.resource_version
     }
 
-    pub fn begin_list(&mut self) {
-        self.store.begin_listing();
+    /// Until the last page, objects that the list has not reached yet stay as they are.
+    pub fn begin_list(&mut self, store: &mut Store) {
+        let listing = match self.watched {
+            Watched::Pods { scope } => &mut store.scopes[usize::from(scope)].listing,
+            Watched::Nodes => &mut store.nodes.listing,
+            Watched::Events { .. } => &mut 0,
+        };
+        *listing = listing.wrapping_add(1);
         self.begin_page();
     }
 
@@ -47,14 +65,18 @@ impl Feed {
     }
 
     /// Returns the continue token. After the last page, which has none, a watch can be fed.
-    pub fn end_page(&mut self) -> Result<String, Error> {
+    pub fn end_page(&mut self, store: &mut Store) -> Result<String> {
         let page = match std::mem::replace(&mut self.response, Response::Watch(WatchDecoder::default())) {
             Response::Page(page) => page,
             Response::Watch(_) => ListDecoder::default(),
         };
         let end = page.finish()?;
         if end.continue_token.is_empty() {
-            self.store.end_listing();
+            match self.watched {
+                Watched::Pods { scope } => store.end_listing(scope),
+                Watched::Nodes => store.end_node_listing(),
+                Watched::Events { .. } => {}
+            }
             self.resource_version = end.resource_version;
         }
         Ok(end.continue_token)
@@ -65,51 +87,72 @@ impl Feed {
     }
 
     /// Takes the next bytes of the response. What came before an error is still in the batch.
-    pub fn feed(&mut self, chunk: &[u8], now: Now) -> Batch {
-        let Self { store, response, resource_version } = self;
-        let mut batch = Batch::default();
-        let fed = match response {
-            Response::Page(page) => page.feed(chunk, |item| batch.apply(store, &item, now)),
-            Response::Watch(watch) => watch.feed(chunk, |event| batch.event(store, event, resource_version, now)),
-        };
-        if let Err(error) = fed {
-            batch.error.get_or_insert((0, error.to_string()));
+    pub fn feed(&mut self, store: &mut Store, chunk: &[u8], now: Now) -> Batch {
+        match self.watched {
+            Watched::Pods { scope } => self.pour::<Pod>(chunk, |change, work| match change {
+                Change::Applied(pod) => store.apply(pod, scope, now, work),
+                Change::Gone(pod) => store.remove(pod.uid),
+            }),
+            // What an Event said stays true after it expires, and goes with its pod.
+            Watched::Events { scope } => self.pour::<Event>(chunk, |change, _| {
+                if let Change::Applied(event) = change {
+                    store.apply_event(event, scope, now);
+                }
+            }),
+            Watched::Nodes => self.pour::<Node>(chunk, |change, _| match change {
+                Change::Applied(node) => store.apply_node(node),
+                Change::Gone(node) => store.remove_node(node.name),
+            }),
         }
-        batch
+    }
+
+    fn pour<K: Kind>(
+        &mut self,
+        chunk: &[u8],
+        mut keep: impl FnMut(Change<K::Object<'_>>, &mut Vec<WorkItem>),
+    ) -> Batch {
+        let (mut batch, mut refusal) = (Batch::default(), None);
+        let mut take = |item: &Item<K::Object<'_>>, deleted: bool| {
+            batch.events += 1;
+            match item {
+                Ok(object) if deleted => keep(Change::Gone(K::identity(object)), &mut batch.work),
+                Ok(object) if K::identity(object).uid.is_empty() => {
+                    batch.unreadable.push(format!(
+                        "{} {}: it has no UID",
+                        K::NAME.to_lowercase(),
+                        K::identity(object).name
+                    ));
+                }
+                Ok(object) => keep(Change::Applied(object), &mut batch.work),
+                Err(unreadable) => {
+                    // What was known of it is now out of date.
+                    keep(Change::Gone(unreadable.identity()), &mut batch.work);
+                    batch.unreadable.extend((!deleted).then(|| unreadable.complaint.clone()));
+                }
+            }
+        };
+        let fed = match &mut self.response {
+            Response::Page(page) => page.feed::<K>(chunk, |item| take(&item, false)),
+            Response::Watch(watch) => watch.feed::<K>(chunk, |event| {
+                let item = match &event {
+                    WatchEvent::Error(Refusal { code, message }) => return refusal = Some((*code, message.clone())),
+                    WatchEvent::Bookmark(item) => item,
+                    WatchEvent::Applied(item) | WatchEvent::Deleted(item) => {
+                        take(item, matches!(event, WatchEvent::Deleted(_)));
+                        item
+                    }
+                };
+                let reached = item.as_ref().map_or_else(Unreadable::identity, K::identity).resource_version;
+                if !reached.is_empty() {
+                    reached.clone_into(&mut self.resource_version);
+                }
+            }),
+        };
+        Batch { error: refusal.or_else(|| fed.err().map(|error| (0, error.to_string()))), ..batch }
     }
 }
 
-impl Batch {
-    fn apply(&mut self, store: &mut Store, item: &Item, now: Now) {
-        self.events += 1;
-        match item {
-            Ok(pod) if pod.uid.is_empty() => self.odd.push(format!("pod {}: it has no UID", pod.name)),
-            Ok(pod) => self.cases.extend(store.apply(pod, now)),
-            Err(odd) => {
-                // What was known of it is now out of date.
-                store.remove(&odd.uid);
-                self.odd.push(odd.complaint.clone());
-            }
-        }
-    }
-
-    fn event(&mut self, store: &mut Store, event: Event, resource_version: &mut String, now: Now) {
-        let item = match event {
-            Event::Error(Refusal { code, message }) => return self.error = Some((code, message)),
-            Event::Bookmark(item) => item,
-            Event::Applied(item) => {
-                self.apply(store, &item, now);
-                item
-            }
-            Event::Deleted(item) => {
-                self.events += 1;
-                store.remove(item.as_ref().map_or_else(|odd| &*odd.uid, |pod| &pod.uid));
-                item
-            }
-        };
-        let reached = item.as_ref().map_or_else(|odd| &*odd.resource_version, |pod| &pod.resource_version);
-        if !reached.is_empty() {
-            reached.clone_into(resource_version);
-        }
-    }
+enum Change<'c, T> {
+    Applied(&'c T),
+    Gone(Identity<'c>),
 }

@@ -1,27 +1,34 @@
-//! The pods of one watch, by UID, and the [`Case`]s that they give rise to.
+//! The cache: every watched pod, packed, and the facts around them.
 //!
-//! Every event carries the whole pod, so a pod that needs nothing and has no deadline leaves only a
-//! few bytes here. The others are kept packed, to be judged again when a timer or a worker asks.
+//! A pod is judged when it changes, when its timer fires, and when a fact about it or the policy changes. What comes
+//! of that is a [`WorkItem`] for each new need.
 
-mod case;
+mod entry;
+mod facts;
 mod feed;
-mod plan;
+mod indexes;
+mod sight;
 
-use std::collections::BTreeSet;
+use std::collections::VecDeque;
 use std::sync::Arc;
 use std::time::Duration;
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 
-pub use case::Case;
-pub use feed::{Batch, Feed};
-pub use plan::{Duty, Step, Stop, Warning};
+pub use feed::{Batch, Feed, Watched};
+pub use indexes::Census;
+pub use sight::Sight;
 
-use crate::pod::{Container, Pod};
+use crate::api::pod::{ConditionKind, Container, Pod};
+use crate::plan::{Mode, Plan, WorkItem};
 use crate::policy::Policy;
-use crate::rules::{Judgement, Outcome, Sightings, judge};
+use crate::rules::events::PodEvents;
+use crate::rules::{Facts, FirstSeen, judge};
 use crate::time::Time;
-use plan::{Needs, Plan};
+use entry::{Entry, Memory};
+use facts::{EarlyEvents, Nodes};
+use indexes::Indexes;
+use sight::Scope;
 
 /// The present, on the clock that pods' timestamps share and on one that nobody can set.
 #[derive(Clone, Copy, Debug)]
@@ -32,142 +39,114 @@ pub struct Now {
 
 type Uid = Arc<str>;
 
-struct Entry {
-    /// The list that last showed this pod, or was under way when an event did.
-    listing: u32,
-    outcome: Outcome,
-    lingering: bool,
-    /// Its verdict was already old when the store first synced, and is not news.
-    history: bool,
-    /// Bits that the caller sets through [`Store::first_time`].
-    marks: u8,
-    kept: Option<Box<Kept>>,
-}
-
-struct Kept {
-    packed: Box<[u8]>,
-    seen: Sightings,
-    needs: Needs,
-    /// When `needs` last changed.
-    since: Time,
-    wake: Option<Time>,
-}
-
-/// What the store holds, for metrics.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Census {
-    /// In the order of [`Outcome::ALL`].
-    pub by_outcome: [usize; 4],
-    /// Pods in a terminal phase with a container still running.
-    pub lingering: usize,
-}
-
-/// Views of the entries, kept in step with them so that nothing ever walks them all.
-#[derive(Default)]
-struct Indexes {
-    census: Census,
-    timers: BTreeSet<(Time, Uid)>,
-    overdue: BTreeSet<(Time, Uid)>,
-}
-
-impl Indexes {
-    fn add(&mut self, uid: &Uid, entry: &Entry) {
-        self.census.by_outcome[entry.outcome as usize] += 1;
-        self.census.lingering += usize::from(entry.lingering);
-        if let Some(kept) = &entry.kept {
-            self.timers.extend(kept.wake.map(|wake| (wake, uid.clone())));
-            self.overdue.extend(kept.needs.step.map(|_| (kept.since, uid.clone())));
-        }
-    }
-
-    fn remove(&mut self, uid: &Uid, entry: &Entry) {
-        self.census.by_outcome[entry.outcome as usize] -= 1;
-        self.census.lingering -= usize::from(entry.lingering);
-        if let Some(kept) = &entry.kept {
-            kept.wake.map(|wake| self.timers.remove(&(wake, uid.clone())));
-            kept.needs.step.map(|_| self.overdue.remove(&(kept.since, uid.clone())));
-        }
-    }
-}
-
 pub struct Store {
     policy: Policy,
-    duty: Duty,
+    mode: Mode,
     entries: HashMap<Uid, Entry>,
     indexes: Indexes,
-    listing: u32,
-    synced: bool,
+    /// One for each list and watch of pods.
+    scopes: Vec<Scope>,
+    nodes: Nodes,
+    early_events: EarlyEvents,
+    /// Pods to judge again, each once however often it is asked for.
+    stale: (VecDeque<Uid>, HashSet<Uid>),
     /// Reused, so that packing a pod allocates once and exactly.
     scratch: Vec<u8>,
 }
 
+/// Why a pod is being judged.
+#[derive(Clone, Copy, PartialEq)]
+enum Occasion {
+    Changed,
+    /// A timer set for this time, or a change around the pod.
+    Woken(Time),
+    /// Somebody wants to know all that it needs, news or not.
+    Asked,
+}
+
 impl Store {
-    pub fn new(policy: Policy, duty: Duty) -> Self {
-        let (entries, indexes, scratch) = Default::default();
-        Self { policy, duty, entries, indexes, listing: 0, synced: false, scratch }
+    pub fn new(policy: Policy, mode: Mode, scopes: u16) -> Self {
+        let (entries, indexes, nodes, early_events, stale, scratch) = Default::default();
+        let scopes = vec![Scope::default(); scopes.into()];
+        Self { policy, mode, entries, indexes, scopes, nodes, early_events, stale, scratch }
     }
 
-    /// Takes in a pod's present state. Returns its case if there is something new to do.
-    pub fn apply(&mut self, pod: &Pod, now: Now) -> Option<Case> {
-        self.update(pod, now, self.listing, now.wall)
+    /// Every pod is judged afresh, a batch at a time, by [`Self::wake`].
+    pub fn set_policy(&mut self, policy: Policy) {
+        self.policy = policy;
+        self.judge_again(self.entries.keys().cloned().collect());
     }
 
-    fn update(&mut self, pod: &Pod, now: Now, listing: u32, arose: Time) -> Option<Case> {
-        let (uid, old) = self.take(&pod.uid).unzip();
-        let uid = uid.unwrap_or_else(|| Uid::from(&*pod.uid));
-        let (marks, history) = old.as_ref().map_or((0, None), |old| (old.marks, Some(old.history)));
-        let mut before = old.and_then(|old| old.kept);
+    fn judge_again(&mut self, uids: Vec<Uid>) {
+        let (queue, queued) = &mut self.stale;
+        queue.extend(uids.into_iter().filter(|uid| queued.insert(uid.clone())));
+    }
 
-        let mut seen = before.as_mut().map(|kept| std::mem::take(&mut kept.seen)).unwrap_or_default();
-        let judgement = self.judge(pod, now, &mut seen);
-        let history = judgement.cause.outcome().is_final()
-            && history.unwrap_or_else(|| !self.synced && self.duty.is_history(pod, &judgement));
-        let plan = Plan::new(pod, &judgement, self.duty, history, now.wall);
+    fn apply(&mut self, pod: &Pod, scope: u16, now: Now, work: &mut Vec<WorkItem>) {
+        let (uid, mut entry) = self.take(&pod.meta.uid).unwrap_or_else(|| {
+            let events = self.early_events.take(&pod.meta.uid);
+            (Uid::from(&*pod.meta.uid), Entry::new(scope, self.scopes[usize::from(scope)].synced, events))
+        });
+        entry.listing = self.scopes[usize::from(scope)].listing;
+        if entry.node.as_deref().unwrap_or_default() != pod.node {
+            entry.node = self.indexes.move_to_node(&uid, entry.node.take(), &pod.node);
+        }
+        // A write is conditional on the resource version, so each new one is news to a writer.
+        let occasion = if entry.pack(pod, &mut self.scratch) { Occasion::Changed } else { Occasion::Woken(now.wall) };
+        self.judge(pod, &mut entry, now, occasion, work);
+        self.put(uid, entry);
+    }
 
-        let (mut case, mut kept) = (None, None);
-        if plan.needs.any() || plan.wake.is_some() || !seen.is_empty() {
-            let packed = self.pack(pod);
-            let unchanged = before.filter(|before| before.needs == plan.needs);
-            let since = unchanged.as_ref().map_or(arose, |before| before.since);
-            // A write is conditional on the resource version, so each new one is news to a writer.
-            let is_news = unchanged.is_none_or(|before| plan.needs.changes_the_pod() && before.packed != packed);
-            if is_news && plan.needs.any() {
-                case = Some(Case::new(pod, &judgement, plan.needs, since));
+    fn revisit(&mut self, uid: &str, now: Now, occasion: Occasion, work: &mut Vec<WorkItem>) {
+        if let Some((uid, mut entry)) = self.take(uid) {
+            if let Some(pod) = entry.unpack() {
+                self.judge(&pod, &mut entry, now, occasion, work);
             }
-            kept = Some(Box::new(Kept { packed, seen, needs: plan.needs, since, wake: plan.wake }));
+            self.put(uid, entry);
         }
-
-        let lingering = pod.phase.is_terminal() && pod.containers.iter().any(Container::is_running);
-        let entry = Entry { listing, outcome: judgement.cause.outcome(), lingering, history, marks, kept };
-        self.indexes.add(&uid, &entry);
-        self.entries.insert(uid, entry);
-        case
     }
 
-    fn judge(&self, pod: &Pod, now: Now, seen: &mut Sightings) -> Judgement {
-        if pod.phase.is_terminal() {
-            // There is no work left for a first sighting to protect.
-            *seen = Sightings::default();
-            return judge(pod, &self.policy, now.wall, None);
+    fn judge(&self, pod: &Pod, entry: &mut Entry, now: Now, occasion: Occasion, work: &mut Vec<WorkItem>) {
+        let scope = &self.scopes[usize::from(entry.scope)];
+        let mut memory = entry.memory.take().map(|memory| *memory).unwrap_or_default();
+        let ended = pod.phase.is_terminal();
+        entry.wants_events = !ended && pod.containers.iter().any(|it| !it.is_running() && pod.ending(it).is_none());
+        if !entry.wants_events {
+            memory.events = PodEvents::default();
         }
-        seen.update(pod, now.steady);
-        let judgement = judge(pod, &self.policy, now.wall, Some(seen));
-        if judgement.idle_since.is_none() {
-            seen.forget_idle();
+        if ended {
+            memory.first_seen = FirstSeen::default(); // There is no work left for it to protect.
+        } else {
+            memory.first_seen.update(pod, scope.time(now));
         }
-        judgement
-    }
 
-    fn pack(&mut self, pod: &Pod) -> Box<[u8]> {
-        self.scratch.clear();
-        self.scratch = postcard::to_extend(pod, std::mem::take(&mut self.scratch)).unwrap_or_default();
-        self.scratch.as_slice().into()
-    }
+        let facts = Facts {
+            node: self.nodes.facts(&pod.node),
+            events: (scope.events != Sight::Off).then_some(&memory.events),
+            watch: (!ended).then(|| scope.watch(&memory.first_seen, now)),
+        };
+        let judgement = judge(pod, &facts, &self.policy, now.wall);
+        let plan = Plan::new(pod, &facts, &judgement, &self.mode, entry.history, now.wall);
+        let is_new = plan.needs != entry.needs;
+        if is_new {
+            entry.since = if let Occasion::Woken(at) = occasion { at } else { now.wall };
+        }
+        let changes_the_pod = plan.needs.action.is_some() || plan.needs.stop;
+        if plan.needs.any()
+            && (is_new || occasion == Occasion::Asked || occasion == Occasion::Changed && changes_the_pod)
+        {
+            plan.work(&self.mode, entry.since, work);
+        }
 
-    fn unpack(&self, uid: &str) -> Option<(&Entry, &Kept, Pod<'static>)> {
-        let entry = self.entries.get(uid)?;
-        let kept = entry.kept.as_deref()?;
-        Some((entry, kept, postcard::from_bytes(&kept.packed).ok()?))
+        (entry.needs, entry.wake, entry.history) = (plan.needs, plan.wake, Some(plan.history));
+        entry.teardown = plan.teardown(entry.since);
+        entry.outcome = judgement.cause.outcome();
+        entry.lingering = ended && pod.containers.iter().any(Container::is_running);
+        entry.minds_its_node = !ended && (entry.outcome.is_final() || judgement.upcoming.is_some());
+        if judgement.waiting_since.is_none() {
+            memory.first_seen.forget_not_started();
+        }
+        entry.memory = (!memory.is_empty()).then(|| Box::new(memory));
     }
 
     fn take(&mut self, uid: &str) -> Option<(Uid, Entry)> {
@@ -176,68 +155,84 @@ impl Store {
         Some((uid, entry))
     }
 
-    pub fn remove(&mut self, uid: &str) {
-        self.take(uid);
+    fn put(&mut self, uid: Uid, entry: Entry) {
+        self.indexes.add(&uid, &entry);
+        self.entries.insert(uid, entry);
     }
 
-    /// Starts a list. Until [`Self::end_listing`], pods that it has not reached yet stay as they are.
-    pub fn begin_listing(&mut self) {
-        self.listing = self.listing.wrapping_add(1);
+    fn remove(&mut self, uid: &str) {
+        if let Some((uid, entry)) = self.take(uid) {
+            self.indexes.move_to_node(&uid, entry.node, "");
+        }
     }
 
     /// Drops the pods that a complete list did not show.
-    pub fn end_listing(&mut self) {
-        for (uid, entry) in self.entries.extract_if(|_, entry| entry.listing != self.listing) {
+    fn end_listing(&mut self, scope: u16) {
+        let Scope { listing, synced, .. } = &mut self.scopes[usize::from(scope)];
+        for (uid, entry) in self.entries.extract_if(|_, entry| entry.scope == scope && entry.listing != *listing) {
             self.indexes.remove(&uid, &entry);
+            self.indexes.move_to_node(&uid, entry.node, "");
         }
-        self.synced = true;
+        *synced = true;
     }
 
+    /// When [`Self::wake`] next has something to do.
     pub fn next_wake(&self) -> Option<Time> {
-        self.indexes.timers.first().map(|(wake, _)| *wake)
+        if self.stale.0.is_empty() { self.indexes.timers.first().map(|(wake, _)| *wake) } else { Some(Time::default()) }
     }
 
-    /// Judges again up to `limit` pods whose time has come.
-    pub fn wake(&mut self, now: Now, limit: usize) -> Vec<Case> {
-        let mut cases = Vec::new();
+    /// Judges again up to `limit` pods whose time has come, or around which something has changed.
+    pub fn wake(&mut self, now: Now, limit: usize) -> Vec<WorkItem> {
+        let mut work = Vec::new();
         for _ in 0..limit {
-            if self.next_wake().is_none_or(|wake| wake > now.wall) {
-                break;
-            }
-            if let Some((wake, uid)) = self.indexes.timers.pop_first()
-                && let Some((entry, _, pod)) = self.unpack(&uid)
-            {
-                cases.extend(self.update(&pod, now, entry.listing, wake));
-            }
+            let (at, uid) = match self.indexes.timers.first() {
+                Some((wake, _)) if *wake <= now.wall => self.indexes.timers.pop_first().unwrap_or_default(),
+                _ => match self.stale.0.pop_front() {
+                    Some(uid) => (now.wall, uid),
+                    None => break,
+                },
+            };
+            self.stale.1.remove(&uid);
+            self.revisit(&uid, now, Occasion::Woken(at), &mut work);
         }
-        cases
+        work
     }
 
-    /// What the pod needs now, if anything.
-    pub fn case(&self, uid: &str, now: Now) -> Option<Case> {
-        let (entry, kept, pod) = self.unpack(uid)?;
-        let judgement = self.judge(&pod, now, &mut kept.seen.clone());
-        let needs = Plan::new(&pod, &judgement, self.duty, entry.history, now.wall).needs;
-        needs.any().then(|| Case::new(&pod, &judgement, needs, kept.since))
+    /// All that the pod needs now. If that is nothing after all, its timer is set again.
+    pub fn work(&mut self, uid: &str, now: Now) -> Vec<WorkItem> {
+        let mut work = Vec::new();
+        self.revisit(uid, now, Occasion::Asked, &mut work);
+        work
     }
 
     /// Every pod that needs something, for a new leader: half-finished ones, then the longest overdue.
     pub fn backlog(&self) -> Vec<Uid> {
-        let kept = self.entries.iter().filter_map(|(uid, entry)| Some((uid, entry.kept.as_deref()?)));
-        let mut needy: Vec<_> =
-            kept.filter(|(_, kept)| kept.needs.any()).map(|(uid, kept)| (kept.needs.step, kept.since, uid)).collect();
-        needy.sort_unstable_by_key(|&(step, since, _)| (step != Some(Step::Repair), step.is_none(), since));
-        needy.into_iter().map(|(.., uid)| uid.clone()).collect()
+        let mut needy: Vec<_> = self.entries.iter().filter(|(_, entry)| entry.needs.any()).collect();
+        needy.sort_unstable_by_key(|(_, entry)| entry.urgency());
+        needy.into_iter().map(|(uid, _)| uid.clone()).collect()
     }
 
-    /// True the first time that it is asked about `mark` for this pod. The memory goes with the pod,
+    /// True the first time that it is asked about `what` for this pod. The memory goes with the pod,
     /// so for one that is gone the answer is always true.
-    pub fn first_time(&mut self, uid: &str, mark: u8) -> bool {
-        self.entries.get_mut(uid).is_none_or(|entry| {
-            let first = entry.marks & mark == 0;
-            entry.marks |= mark;
-            first
-        })
+    pub fn first_time(&mut self, uid: &str, what: &str) -> bool {
+        self.entries.get_mut(uid).is_none_or(|entry| entry.memory.get_or_insert_with(Box::<Memory>::default).emit(what))
+    }
+
+    /// The pod's resource version, and the message of its `lastcall/Reported`.
+    pub fn report_mark(&self, uid: &str) -> Option<(String, String)> {
+        let pod = self.entries.get(uid)?.unpack()?;
+        let message = pod.condition(ConditionKind::Reported).map(|mark| mark.message.to_string());
+        Some((pod.meta.resource_version.into_owned(), message.unwrap_or_default()))
+    }
+
+    /// The pods that a binding to `node` has to wait for, and whether there may be others that the store has yet to hear of.
+    pub fn teardowns(&self, node: &str, now: Time) -> (Vec<Uid>, bool) {
+        let (mut awaited, mut in_doubt) = (Vec::new(), false);
+        for (uid, entry) in self.indexes.on_node(node).filter_map(|uid| self.entries.get_key_value(uid)) {
+            awaited.extend(entry.teardown.is_awaited(now).then(|| uid.clone()));
+            in_doubt |= entry.teardown.is_in_doubt(now);
+        }
+        (awaited, in_doubt)
     }
 
     pub fn census(&self) -> Census {

@@ -41,12 +41,12 @@ impl Error {
     }
 
     #[cold]
-    pub(super) fn inside(mut self, field: &'static str) -> Self {
+    pub(crate) fn inside(mut self, field: &'static str) -> Self {
         self.0.path.push(field);
         self
     }
 
-    pub(super) fn on_line(mut self, line: usize) -> Self {
+    pub(crate) fn on_line(mut self, line: usize) -> Self {
         self.0.line = Some(line);
         self
     }

@@ -340,6 +340,10 @@ impl<'a> Source<'a> for Json<'a> {
         self.members(|json, key| json.scalar().map(|value| visit(key, value)))
     }
 
+    fn quantities(&mut self, mut visit: impl FnMut(Bytes<'a>, Bytes<'a>) -> Result) -> Result {
+        self.members(|json, key| visit(key, json.scalar()?))
+    }
+
     fn int32s(&mut self, into: &mut Vec<i32>) -> Result {
         self.repeated(|json| json.int32().map(|value| into.push(value)))
     }

@@ -1,14 +1,13 @@
-//! One page of a pod list, fed in chunks that may be split anywhere.
+//! One page of a list, fed in chunks that may be split anywhere.
 //!
-//! Pods come out as they arrive, so a server that ignores `limit` costs no more memory.
+//! Objects come out as they arrive, so a server that ignores `limit` costs no more memory.
 
 use super::json::Json;
 use super::protobuf::{DELIMITED, MAGIC, Protobuf, sealed, type_kind};
-use super::schema::{json_pod, protobuf_pod};
 use super::source::{Result, Source, fields};
-use super::{Carry, Fault, Item, steps};
+use super::{Carry, Fault, Identity, Item, Kind, json_object, protobuf_object, steps};
 
-const NOT_A_LIST: Fault = Fault::Expected("a PodList");
+const NOT_A_LIST: Fault = Fault::Expected("a list of the kind that was asked for");
 
 #[derive(Debug, Default, PartialEq, Eq)]
 pub struct PageEnd {
@@ -23,7 +22,7 @@ enum Place {
     Start,
     /// Protobuf, before the envelope's payload.
     Envelope,
-    /// Protobuf, with this many bytes of the `PodList` to come.
+    /// Protobuf, with this many bytes of the list to come.
     Payload(u64),
     /// JSON, before a key of the list.
     Key,
@@ -45,12 +44,12 @@ pub struct ListDecoder {
 }
 
 impl ListDecoder {
-    /// Calls `sink` with each pod that `chunk` completes. After an error the page is lost.
-    pub fn feed(&mut self, chunk: &[u8], mut sink: impl FnMut(Item)) -> Result {
-        self.carry.feed(chunk, |bytes| steps(bytes, |bytes| self.page.step(bytes, &mut sink)))
+    /// Calls `sink` with each object that `chunk` completes. After an error the page is lost.
+    pub fn feed<K: Kind>(&mut self, chunk: &[u8], mut sink: impl FnMut(Item<K::Object<'_>>)) -> Result {
+        self.carry.feed(chunk, |bytes| steps(bytes, |bytes| self.page.step::<K>(bytes, &mut sink)))
     }
 
-    /// Fails unless the whole page was fed: a short one must never pass for a cluster with fewer pods.
+    /// Fails unless the whole page was fed: a short one must never pass for a cluster with fewer objects.
     pub fn finish(self) -> Result<PageEnd> {
         match self.page {
             Page { place: Place::End, end } if end.resource_version.is_empty() => Err(NOT_A_LIST.into()),
@@ -60,27 +59,51 @@ impl ListDecoder {
     }
 }
 
+impl PageEnd {
+    /// Reads a whole page of any kind for its end alone.
+    pub fn of(page: &[u8]) -> Result<Self> {
+        let mut decoder = ListDecoder::default();
+        decoder.feed::<AnyKind>(page, |_| {})?;
+        decoder.finish()
+    }
+}
+
+struct AnyKind;
+
+impl Kind for AnyKind {
+    const NAME: &'static str = "";
+    type Object<'a> = ();
+
+    fn read<'a>(source: &mut impl Source<'a>, (): &mut ()) -> Result {
+        source.message(|_| 0, |source, _| source.skip())
+    }
+
+    fn identity<'o>((): &'o Self::Object<'_>) -> Identity<'o> {
+        Identity::default()
+    }
+}
+
 impl Page {
     /// A step that runs out of bytes changes no place and emits nothing, so it can be repeated.
-    fn step(&mut self, bytes: &[u8], sink: &mut impl FnMut(Item)) -> Result<usize> {
+    fn step<K: Kind>(&mut self, bytes: &[u8], sink: &mut impl FnMut(Item<K::Object<'_>>)) -> Result<usize> {
         match self.place {
             Place::Start if bytes.starts_with(MAGIC) => {
                 self.place = Place::Envelope;
                 Ok(MAGIC.len())
             }
             Place::Start if MAGIC.starts_with(bytes) => Err(Fault::CutOff.into()),
-            Place::Envelope | Place::Payload(_) => self.protobuf_step(bytes, sink),
-            Place::Start | Place::Key | Place::Element => self.json_step(bytes, sink),
+            Place::Envelope | Place::Payload(_) => self.protobuf_step::<K>(bytes, sink),
+            Place::Start | Place::Key | Place::Element => self.json_step::<K>(bytes, sink),
             Place::End => Ok(bytes.len()),
         }
     }
 
-    fn protobuf_step(&mut self, bytes: &[u8], sink: &mut impl FnMut(Item)) -> Result<usize> {
+    fn protobuf_step<K: Kind>(&mut self, bytes: &[u8], sink: &mut impl FnMut(Item<K::Object<'_>>)) -> Result<usize> {
         let mut source = Protobuf::new(bytes);
         let used = |source: &Protobuf| bytes.len() - source.remaining();
         match (self.place, source.tag()?) {
             (Place::Envelope, (1, DELIMITED)) => {
-                if *type_kind(&mut Protobuf::new(source.payload()?)).map_err(sealed)? != *b"PodList" {
+                if !is_list_of::<K>(&type_kind(&mut Protobuf::new(source.payload()?)).map_err(sealed)?) {
                     return Err(NOT_A_LIST.into());
                 }
             }
@@ -88,7 +111,7 @@ impl Page {
             (Place::Payload(left), (number, _)) => {
                 match number {
                     1 => self.metadata(&mut Protobuf::new(source.payload()?)).map_err(sealed)?,
-                    2 => sink(protobuf_pod(source.payload()?)),
+                    2 => sink(protobuf_object::<K>(source.payload()?)),
                     _ => source.skip()?,
                 }
                 let left = left.checked_sub(used(&source) as u64);
@@ -103,13 +126,13 @@ impl Page {
         self.place = if length == 0 { Place::End } else { Place::Payload(length) };
     }
 
-    fn json_step(&mut self, bytes: &[u8], sink: &mut impl FnMut(Item)) -> Result<usize> {
+    fn json_step<K: Kind>(&mut self, bytes: &[u8], sink: &mut impl FnMut(Item<K::Object<'_>>)) -> Result<usize> {
         let mut json = Json::new(bytes);
         let after_value = |json: &mut Json| json.more(b'}').map(|more| if more { Place::Key } else { Place::End });
         self.place = match self.place {
             Place::Start => json.require(b'{', NOT_A_LIST).map(|()| Place::Key)?,
             Place::Element => {
-                let item = json_pod(&mut json)?;
+                let item = json_object::<K>(&mut json)?;
                 let place = if json.more(b']')? { Place::Element } else { after_value(&mut json)? };
                 sink(item);
                 place
@@ -122,7 +145,7 @@ impl Page {
                         Place::Element
                     }
                 }
-                b"kind" if !matches!(&*json.clone().bytes()?, b"PodList" | b"List") => return Err(NOT_A_LIST.into()),
+                b"kind" if !is_list_of::<K>(&json.clone().bytes()?) => return Err(NOT_A_LIST.into()),
                 b"metadata" => self.metadata(&mut json).and_then(|()| after_value(&mut json))?,
                 _ => json.skip().and_then(|()| after_value(&mut json))?,
             },
@@ -136,4 +159,8 @@ impl Page {
             3 "continue" => self.end.continue_token = source.text()?.into_owned(),
         })
     }
+}
+
+fn is_list_of<K: Kind>(kind: &[u8]) -> bool {
+    kind.strip_suffix(b"List").is_some_and(|of| of.is_empty() || K::NAME.is_empty() || of == K::NAME.as_bytes())
 }

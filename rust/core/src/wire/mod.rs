@@ -1,6 +1,6 @@
-//! Raw API bytes to [`Pod`]s, from protobuf or JSON, reading only the fields that lastcall needs.
+//! Raw API bytes to objects of any [`Kind`], from protobuf or JSON.
 //!
-//! Both formats sit behind one [`source::Source`], so [`schema`] names each field once. The readers
+//! Both formats sit behind one [`Source`], so a model in [`crate::api`] names each field once. The readers
 //! are written by hand because skipping is most of the work; the tests hold them against prost and
 //! `serde_json`.
 
@@ -10,45 +10,25 @@
 mod error;
 mod json;
 mod list;
+mod object;
 mod protobuf;
 mod refusal;
-mod saved;
-mod schema;
 mod source;
 mod watch;
 
 pub use error::{Error, Fault};
+pub(crate) use json::Json;
 pub use list::{ListDecoder, PageEnd};
+pub use object::{Identity, Item, Kind, Unreadable, read_object};
+pub(crate) use object::{json_object, protobuf_object};
+pub(crate) use protobuf::{MAGIC, Protobuf, open_envelope};
 pub use refusal::Refusal;
-pub use saved::{Saved, read_saved};
-pub use watch::{Event, WatchDecoder};
-
-use crate::pod::Pod;
+pub use source::{Bytes, Result, Source, Text};
+pub(crate) use source::{fields, lossy};
+pub use watch::{WatchDecoder, WatchEvent};
 
 /// The API server's own cap on a watch frame, applied here to any one streamed object.
 pub const MAX_OBJECT_BYTES: usize = 16 << 20;
-
-/// A well-framed object that is not a readable pod. The objects after it are unaffected.
-#[derive(Debug)]
-pub struct OddPod {
-    pub uid: String,
-    pub resource_version: String,
-    /// Names the pod and the cause.
-    pub complaint: String,
-}
-
-pub type Item<'a> = Result<Pod<'a>, OddPod>;
-
-impl OddPod {
-    fn new(partial: &Pod, error: &Error) -> Self {
-        let name = format!("{}/{}", partial.namespace, partial.name);
-        Self {
-            uid: partial.uid.to_string(),
-            resource_version: partial.resource_version.to_string(),
-            complaint: format!("pod {}: {error}", crate::text::excerpt(name.trim_matches('/'), 320)),
-        }
-    }
-}
 
 /// Holds the bytes of an object that a chunk boundary has split.
 #[derive(Default)]
@@ -56,7 +36,7 @@ struct Carry(Vec<u8>);
 
 impl Carry {
     /// Gives `consume` all the bytes so far, and keeps those that it says it did not use.
-    fn feed(&mut self, chunk: &[u8], consume: impl FnOnce(&[u8]) -> Result<usize, Error>) -> Result<(), Error> {
+    fn feed(&mut self, chunk: &[u8], consume: impl FnOnce(&[u8]) -> Result<usize>) -> Result {
         if self.0.is_empty() {
             let used = consume(chunk)?;
             self.0.extend_from_slice(&chunk[used..]);
@@ -70,7 +50,7 @@ impl Carry {
 }
 
 /// Runs `step`, which returns the bytes it used, until it needs more than `bytes` holds.
-fn steps(bytes: &[u8], mut step: impl FnMut(&[u8]) -> Result<usize, Error>) -> Result<usize, Error> {
+fn steps(bytes: &[u8], mut step: impl FnMut(&[u8]) -> Result<usize>) -> Result<usize> {
     let mut used = 0;
     while used < bytes.len() {
         match step(&bytes[used..]) {

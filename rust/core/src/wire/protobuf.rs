@@ -135,6 +135,15 @@ impl<'a> Source<'a> for Protobuf<'a> {
         Ok(())
     }
 
+    fn quantities(&mut self, mut visit: impl FnMut(Bytes<'a>, Bytes<'a>) -> Result) -> Result {
+        let (source, mut key, mut value) = (self, &[][..], &[][..]);
+        fields!(source {
+            1 "key" => key = source.payload()?,
+            2 "value" => fields!(source { 1 "string" => value = source.payload()? })?,
+        })?;
+        visit(key.into(), value.into())
+    }
+
     fn int32s(&mut self, into: &mut Vec<i32>) -> Result {
         if self.wire_type == VARINT {
             return self.int32().map(|value| into.push(value));
@@ -166,9 +175,9 @@ impl<'a> Source<'a> for Protobuf<'a> {
 
     #[inline(always)]
     fn time(&mut self) -> Result<Option<Time>> {
-        let (source, mut seconds) = (self, 0);
-        fields!(source { 1 "seconds" => seconds = source.int()? })?;
-        Ok(Time::from_millis(seconds.saturating_mul(1000)).if_real())
+        let (source, mut seconds, mut nanos) = (self, 0, 0);
+        fields!(source { 1 "seconds" => seconds = source.int()?, 2 "nanos" => nanos = source.int()? })?;
+        Ok(Time::from_millis(seconds.saturating_mul(1000).saturating_add(nanos / 1_000_000)).if_real())
     }
 
     #[inline(always)]

@@ -1,12 +1,13 @@
-//! What the schema needs from a wire format.
+//! What a model needs from a wire format.
 
 use std::borrow::Cow;
 
 use super::Error;
-use crate::pod::Text;
 use crate::time::Time;
 
 pub type Result<T = ()> = std::result::Result<T, Error>;
+
+pub type Text<'a> = Cow<'a, str>;
 
 /// The content of a string, not yet checked to be UTF-8.
 pub type Bytes<'a> = Cow<'a, [u8]>;
@@ -21,6 +22,9 @@ pub trait Source<'a>: Sized {
 
     /// Calls `visit` with each key and value of a map of strings.
     fn entries(&mut self, visit: impl FnMut(Bytes<'a>, Bytes<'a>)) -> Result;
+
+    /// Calls `visit` with each key and value of a map of `resource.Quantity`.
+    fn quantities(&mut self, visit: impl FnMut(Bytes<'a>, Bytes<'a>) -> Result) -> Result;
 
     fn int32s(&mut self, into: &mut Vec<i32>) -> Result;
     fn bytes(&mut self) -> Result<Bytes<'a>>;
@@ -58,14 +62,16 @@ pub fn lossy(bytes: Bytes<'_>) -> Text<'_> {
 }
 
 /// Reads a message: `NUMBER "jsonName" => expression` for each wanted field. The rest is skipped.
+///
+/// A field that two versions of an API name differently has both names: `"new" | "old"`.
 macro_rules! fields {
-    ($source:ident { $($number:literal $name:literal => $read:expr),+ $(,)? }) => {
+    ($source:ident { $($number:literal $name:literal $(| $alias:literal)? => $read:expr),+ $(,)? }) => {
         $source.message(
-            |key| $(if key == $name.as_bytes() { $number } else)+ { 0 },
+            |key| $(if key == $name.as_bytes() $(|| key == $alias.as_bytes())? { $number } else)+ { 0 },
             |$source, number| match number {
                 $($number => {
                     #[allow(clippy::redundant_closure_call)] // The closure scopes `?`.
-                    let result = (|| -> $crate::wire::source::Result { $read; Ok(()) })();
+                    let result = (|| -> $crate::wire::Result { $read; Ok(()) })();
                     result.map_err(|error| error.inside($name))
                 })+
                 _ => $source.skip(),
@@ -73,4 +79,4 @@ macro_rules! fields {
         )
     };
 }
-pub(super) use fields;
+pub(crate) use fields;

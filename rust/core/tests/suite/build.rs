@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use lastcall_core::explain::classify;
+use lastcall_core::explain::{Snapshot, classify};
 use lastcall_core::policy::Policy;
 use lastcall_core::rules::{Reason, Verdict};
 use lastcall_core::time::Time;
@@ -95,6 +95,38 @@ pub fn stuck() -> Pod {
     pod([exited("main", 0, 10), running("proxy")]).note("main", "main")
 }
 
+fn verdict_in(saved: &Value, policy: &Policy, seconds: u64) -> Verdict {
+    let input = saved.to_string();
+    let mut saved = classify(input.as_bytes(), &Snapshot::default(), policy, at(seconds)).unwrap();
+    saved.pods.pop().unwrap_or_else(|| panic!("{:?}", saved.unreadable))
+}
+
+pub fn policy(settings: &[(&str, &str)]) -> Policy {
+    let mut policy = Policy::default();
+    for (name, value) in settings {
+        policy.set(name, value).unwrap();
+    }
+    policy
+}
+
+/// An Event of the kubelet's about the pod, or about one container: `Pulling/main`.
+pub fn event(what: &str, when: u64, count: u32) -> Value {
+    let (reason, container) = what.split_once('/').unwrap_or((what, ""));
+    let normal = matches!(reason, "Pulling" | "Pulled" | "Created" | "Started" | "BackOff");
+    let path = if container.is_empty() { String::new() } else { format!("spec.containers{{{container}}}") };
+    json!({
+        "apiVersion": "v1", "kind": "Event", "metadata": {"name": what, "uid": what, "resourceVersion": "1"},
+        "involvedObject": {"kind": "Pod", "uid": "u", "fieldPath": path}, "source": {"component": "kubelet"},
+        "type": if normal { "Normal" } else { "Warning" }, "reason": reason, "message": "said so",
+        "lastTimestamp": stamp(when), "count": count,
+    })
+}
+
+pub fn node(ready: bool) -> Value {
+    let conditions = json!([{"type": "Ready", "status": if ready { "True" } else { "False" }}]);
+    json!({"kind": "Node", "metadata": {"name": "n", "uid": "n"}, "status": {"conditions": conditions}})
+}
+
 impl Pod {
     pub fn set(mut self, part: &str, key: &str, value: impl Into<Value>) -> Self {
         self.0[part][key] = value.into();
@@ -149,8 +181,21 @@ impl Pod {
     }
 
     pub fn under(&self, policy: &Policy, seconds: u64) -> Verdict {
-        let mut saved = classify(self.0.to_string().as_bytes(), policy, at(seconds)).unwrap();
-        saved.pods.pop().unwrap_or_else(|| panic!("{:?}", saved.odd))
+        verdict_in(&self.0, policy, seconds)
+    }
+
+    /// As saved beside Events or nodes.
+    pub fn beside(&self, facts: &[Value], seconds: u64) -> Verdict {
+        verdict_in(&[std::slice::from_ref(&self.0), facts].concat().into(), &Policy::default(), seconds)
+    }
+
+    pub fn of_job(self) -> Self {
+        self.set("metadata", "ownerReferences", json!([{"apiVersion": "batch/v1", "kind": "Job", "name": "j"}]))
+    }
+
+    /// It started at second 0.
+    pub fn deadline(self, seconds: u64) -> Self {
+        self.set("spec", "activeDeadlineSeconds", seconds).set("status", "startTime", stamp(0))
     }
 
     pub fn at(&self, seconds: u64) -> Verdict {

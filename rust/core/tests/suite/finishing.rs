@@ -1,8 +1,9 @@
+use lastcall_core::api::saved::read_saved;
+use lastcall_core::rules::Hold;
 use lastcall_core::rules::restart::{Restart, plan};
-use lastcall_core::wire::read_saved;
 use serde_json::json;
 
-use crate::build::{HOUR, Pod, at, exited, pod, running, stuck, waiting};
+use crate::build::{HOUR, Pod, at, exited, node, pod, running, stuck, waiting};
 
 #[track_caller]
 fn assert_drains_until(pod: &Pod, second: u64) {
@@ -79,4 +80,40 @@ fn a_restart_is_refused_where_the_kubelet_would_not_start_the_container_again() 
     assert_eq!(restart(alone().policy("OnFailure").finished("Completed", 1)), None);
     assert_eq!(restart(pod([running("main").rule("RestartAllContainers", "NotIn", &[0])])), None);
     assert_eq!(restart(pod([waiting("main", "CrashLoopBackOff")]).policy("Always")), None);
+}
+
+#[test]
+fn a_sidecar_that_uploads_gets_a_long_drain() {
+    let uploading = pod([exited("main", 0, 10), running("gke-gcsfuse-sidecar"), running("istio-proxy")]);
+    assert_drains_until(&uploading, 310);
+    assert_drains_until(&uploading.note("drain", "20s"), 30);
+}
+
+#[test]
+fn the_drain_ends_before_the_pod_s_own_deadline() {
+    assert_drains_until(&stuck().deadline(20), 17);
+    assert_drains_until(&stuck().deadline(100), 25);
+    assert!(stuck().deadline(12).at(10).finish);
+}
+
+#[test]
+fn the_pods_of_jenkins_and_arc_are_finished_only_if_they_ask() {
+    for labels in [json!({"jenkins": "slave"}), json!({"runner-pod": "x"})] {
+        let agent = pod([waiting("main", "ErrImagePull")]).set("metadata", "labels", labels);
+        assert_eq!(agent.at(HOUR).hold, Some(Hold::Foreign));
+        assert!(agent.note("main", "main").at(HOUR).finish);
+    }
+}
+
+#[test]
+fn a_virtual_kubelet_s_pod_is_held_back() {
+    let (mut labelled, mut tainted) = (node(true), node(true));
+    labelled["metadata"]["labels"] = json!({"type": "virtual-kubelet"});
+    tainted["spec"] = json!({"taints": [{"key": "virtual-kubelet.io/provider"}]});
+    for node in [labelled, tainted] {
+        assert_eq!(stuck().beside(&[node], HOUR).hold, Some(Hold::VirtualNode));
+    }
+    let tolerant = stuck().set("spec", "tolerations", json!([{"key": "virtual-kubelet.io/provider"}]));
+    assert_eq!(tolerant.at(HOUR).hold, Some(Hold::VirtualNode));
+    assert!(tolerant.beside(&[node(true)], HOUR).finish);
 }

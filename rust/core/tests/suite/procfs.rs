@@ -84,9 +84,12 @@ fn a_scan_copes_with_zombies_odd_names_and_missing_files() {
     let mut scanner = Scanner::new(Root::open(root.path()).unwrap());
 
     assert_eq!(Vec::from_iter(scanner.containers().unwrap()), [(membership('a', Some(UID)), vec![7, 9, 30])]);
-    let members = scanner.members(&membership('a', Some(UID))).unwrap();
-    assert_eq!(members.iter().map(|it| (it.pid, it.entered)).collect::<Vec<_>>(), [(30, true), (7, false), (9, true)]);
-    assert_eq!(scanner.members(&membership('a', Some("ffff"))).unwrap(), []);
+    let processes = scanner.processes(&membership('a', Some(UID))).unwrap();
+    assert_eq!(
+        processes.iter().map(|it| (it.pid, it.started_by_runtime)).collect::<Vec<_>>(),
+        [(30, true), (7, false), (9, true)]
+    );
+    assert_eq!(scanner.processes(&membership('a', Some("ffff"))).unwrap(), []);
 }
 
 #[test]

@@ -1,15 +1,14 @@
 //! Which containers matter, then one module for each row of the verdict table.
 
-use lastcall_core::policy::Policy;
 use lastcall_core::rules::Reason::{self, *};
 use serde_json::json;
 
-use crate::build::{Ctr, HOUR, Pod, at, exited, pod, running, stuck, waiting};
+use crate::build::{Ctr, HOUR, Pod, at, exited, pod, policy, running, stamp, stuck, waiting};
 
 #[track_caller]
 fn assert_blames(pod: &Pod, reason: Reason, container: &str, code: Option<i32>, retryable: bool) {
     let verdict = pod.at(HOUR);
-    assert_eq!((verdict.reason, verdict.container.as_deref()), (Some(reason), Some(container)));
+    assert_eq!((verdict.reason.clone(), verdict.container.as_deref()), (Some(reason), Some(container)));
     assert_eq!((verdict.exit_code, verdict.retryable()), (code, Some(retryable)));
 }
 
@@ -17,7 +16,7 @@ fn assert_blames(pod: &Pod, reason: Reason, container: &str, code: Option<i32>, 
 #[track_caller]
 fn assert_falls_due(pod: &Pod, second: u64, reason: Reason) {
     let before = pod.at(second - 1);
-    assert_eq!((before.reason, before.due, before.upcoming), (None, Some(at(second)), Some(reason)));
+    assert_eq!((before.reason, before.due, before.upcoming), (None, Some(at(second)), Some(reason.clone())));
     assert_eq!((pod.at(second).reason, pod.at(second).due), (Some(reason), None));
 }
 
@@ -46,15 +45,26 @@ mod roles {
 
     #[test]
     fn known_names_are_sidecars() {
-        for name in ["istio-proxy", "linkerd-proxy", "csql-db", "vault-agent", "daprd"] {
+        for name in ["istio-proxy", "linkerd-proxy", "vault-agent", "daprd", "linkerd-debug", "alloydb-auth-proxy"] {
             assert_eq!(beside(running(name)).reason(), Some(Completed), "{name}");
         }
     }
 
     #[test]
+    fn a_broad_pattern_needs_the_image_to_agree() {
+        for (name, image) in [
+            ("csql-db", "gcr.io/cloud-sql-connectors/cloud-sql-proxy:2"),
+            ("consul-dataplane-web", "hashicorp/consul-dataplane:1"),
+        ] {
+            assert_eq!(beside(running(name).spec("image", image)).reason(), Some(Completed), "{name}");
+            assert_eq!(beside(running(name).spec("image", "export:1")).reason(), None, "{name}");
+        }
+    }
+
+    #[test]
     fn a_flag_adds_globs() {
-        let mut policy = Policy::default();
-        policy.add_sidecar("log-*").unwrap();
+        let policy = policy(&[("sidecars", "x[1,2], log-*")]);
+        assert_eq!(beside(running("x2")).under(&policy, HOUR).reason, Some(Completed));
         assert_eq!(beside(running("log-a")).under(&policy, HOUR).reason, Some(Completed));
         assert_eq!(beside(running("a-log-a")).under(&policy, HOUR).reason, None);
     }
@@ -73,6 +83,8 @@ mod roles {
         };
         assert_eq!(beside(kruise("true")).reason(), Some(Completed));
         assert_eq!(beside(kruise("false")).reason(), None);
+        let with_image = json!([{"name": "KRUISE_TERMINATE_SIDECAR_WHEN_JOB_EXIT_WITH_IMAGE", "value": "exit:1"}]);
+        assert_eq!(beside(running("x").spec("env", with_image)).reason(), Some(Completed));
         assert_eq!(beside(running("x").native()).reason(), Some(Completed));
     }
 
@@ -123,12 +135,13 @@ mod opted_out {
 }
 
 mod recorded {
-    use lastcall_core::rules::Record;
+    use lastcall_core::rules::{Outcome, Record};
 
     use super::*;
 
     fn record() -> String {
-        Record::annotation(&pod([exited("main", 3, 10), running("daprd")]).at(HOUR), at(20), "7")
+        let verdict = pod([exited("main", 3, 10), running("daprd")]).at(HOUR);
+        Record { at: at(20), by: String::new() }.annotation(&verdict, "7", usize::MAX)
     }
 
     #[test]
@@ -165,8 +178,19 @@ mod recorded {
     }
 
     #[test]
-    fn an_unknown_reason_is_not_acted_on() {
-        assert_eq!(stuck().finished("FromTheFuture", 20).reason(), Some(Misconfigured));
+    fn an_unknown_reason_is_honoured() {
+        let verdict = stuck().finished("FromTheFuture", 20).condition("lastcall/Retryable", true, "", 20).at(HOUR);
+        assert_eq!(verdict.reason.as_ref().map(Reason::name), Some("FromTheFuture"));
+        assert_eq!((verdict.outcome, verdict.retryable(), verdict.finish), (Outcome::Failed, Some(true), true));
+    }
+
+    #[test]
+    fn an_edited_annotation_cannot_make_a_success_of_an_unknown_reason() {
+        let edited = stuck().finished("Hung", 20).note("verdict", r#"{"verdict":"succeeded","reason":"Hung"}"#);
+        for phase in ["Running", "Failed"] {
+            assert_eq!(edited.clone().phase(phase).at(HOUR).outcome, Outcome::Failed);
+        }
+        assert_eq!(edited.phase("Succeeded").at(HOUR).outcome, Outcome::Succeeded);
     }
 }
 
@@ -177,6 +201,31 @@ mod misconfigured {
     fn a_main_must_be_an_ordinary_container() {
         assert!(stuck().note("main", "main,mian").message().contains("\"mian\""));
         assert_eq!(stuck().init([exited("setup", 0, 3)]).note("main", "setup").reason(), Some(Misconfigured));
+    }
+
+    #[test]
+    fn a_misspelling_is_named_with_the_nearest_right_one() {
+        for (key, value, meant) in [
+            ("lastcall/ignored", "true", "lastcall/ignore?"),
+            ("lastcall/imagePullGrace", "1h", "lastcall/image-pull-grace?"),
+            ("lastcall/sidecar", "proxy", "lastcall/sidecars?"),
+            ("lastcall.io/ignore", "true", "lastcall/ignore?"),
+            ("last-call/drain", "1h", "lastcall/drain?"),
+            ("lastcall/essential", "prxy", "\"proxy\"?"),
+            ("lastcall/max-termination-grace", "off", "the operator's"),
+        ] {
+            let pod = stuck().annotate(key, value);
+            assert_eq!(pod.reason(), Some(Misconfigured), "{key}");
+            assert!(pod.message().contains(meant), "{}", pod.message());
+        }
+        assert_eq!(stuck().set("metadata", "labels", json!({"lastcall/ignore": "true"})).reason(), Some(Misconfigured));
+    }
+
+    #[test]
+    fn other_people_s_keys_are_not_ours_to_judge() {
+        for key in ["lastcall/enabled", "lastcall/converted", "lastcall.example/team", "lastpass.com/ignore"] {
+            assert_eq!(stuck().annotate(key, "true").reason(), Some(Completed), "{key}");
+        }
     }
 
     #[test]
@@ -210,7 +259,20 @@ mod deadline_exceeded {
         let late = pod([exited("main", 137, 10)]).set("status", "reason", "DeadlineExceeded");
         assert_eq!(late.reason(), Some(ContainerFailed));
         let verdict = late.phase("Failed").at(HOUR);
-        assert_eq!((verdict.reason, verdict.retryable()), (Some(DeadlineExceeded), Some(false)));
+        assert_eq!((verdict.reason.clone(), verdict.retryable()), (Some(DeadlineExceeded), Some(false)));
+    }
+
+    #[test]
+    fn a_main_that_exits_0_when_it_is_cut_off_has_not_succeeded() {
+        for phase in ["Running", "Succeeded", "Failed"] {
+            assert_eq!(stuck().deadline(10).phase(phase).reason(), Some(DeadlineExceeded), "{phase}");
+        }
+    }
+
+    #[test]
+    fn work_that_ended_before_the_deadline_has() {
+        let late = stuck().deadline(11).phase("Failed").set("status", "reason", "DeadlineExceeded");
+        assert_eq!(late.reason(), Some(Completed));
     }
 }
 
@@ -241,6 +303,30 @@ mod disrupted {
         assert_eq!(killed(10).deleted(100, 0).reason(), Some(ContainerFailed));
         let done = pod([exited("main", 0, 10), exited("daprd", 143, 101)]).phase("Failed");
         assert_eq!(done.deleted(100, 30).reason(), Some(Completed));
+    }
+
+    #[test]
+    fn also_when_main_exits_0_on_the_signal() {
+        let tidy = |when| pod([exited("main", 0, when)]).phase("Succeeded");
+        assert_eq!(tidy(100).deleted(100, 30).reason(), Some(Disrupted));
+        assert_eq!(tidy(101).deleted(100, 0).reason(), Some(Disrupted));
+        assert_eq!(tidy(101).condition("DisruptionTarget", true, "", 100).deleted(103, 0).reason(), Some(Disrupted));
+        for done_first in
+            [tidy(99).deleted(100, 30), tidy(100).deleted(100, 0), tidy(101).condition("DisruptionTarget", true, "", 9)]
+        {
+            assert_eq!(done_first.reason(), Some(Completed));
+        }
+    }
+
+    #[test]
+    fn not_when_the_work_was_done_before_an_eviction() {
+        let evicted = |when| stuck().phase("Failed").condition("DisruptionTarget", true, "", when).reason();
+        assert_eq!((evicted(10), evicted(11)), (Some(Disrupted), Some(Completed)));
+    }
+
+    #[test]
+    fn by_a_restart_of_the_runtime() {
+        assert_blames(&pod([exited("main", 255, 9).state("reason", "Unknown")]), Disrupted, "main", Some(255), true);
     }
 
     #[test]
@@ -344,8 +430,7 @@ mod main_failed {
 
     #[test]
     fn fail_fast_comes_from_our_annotations_or_the_flag_and_the_pod_has_the_last_word() {
-        let (racing, mut flag) = (pod([exited("a", 1, 10), running("b")]), Policy::default());
-        flag.tuning.fail_fast = true;
+        let (racing, flag) = (pod([exited("a", 1, 10), running("b")]), policy(&[("fail-fast", "true")]));
         assert_eq!(racing.clone().note("main", "a,b").reason(), Some(ContainerFailed));
         assert_eq!(racing.clone().note("sidecars", "absent").reason(), Some(ContainerFailed));
         assert_eq!(racing.clone().annotate("lemonade.com/sidecars", "absent").reason(), None);
@@ -391,6 +476,21 @@ mod sidecar_failed {
     }
 
     #[test]
+    fn mains_that_exit_0_wait_for_it_to_come_up() {
+        let done = |proxy| with(exited("main", 0, 10), proxy).policy("OnFailure");
+        assert_falls_due(&done(waiting("proxy", "ErrImagePull")), 301, SidecarFailed);
+        assert_falls_due(&done(waiting("proxy", "ContainerCreating")), 310, SidecarFailed);
+        assert_falls_due(&done(waiting("proxy", "CrashLoopBackOff").restarted(2, 12)), 310, SidecarFailed);
+        assert_falls_due(&done(running("proxy").restarted(2, 12).state("startedAt", stamp(40))), 50, Completed);
+        assert_eq!(done(waiting("proxy", "ErrImagePull")).note("image-pull-grace", "off").reason(), None);
+        assert_eq!(done(exited("proxy", 1, 11)).reason(), Some(Completed));
+        assert_eq!(
+            done(exited("proxy", 128, 11).state("reason", "StartError")).policy("Never").reason(),
+            Some(SidecarFailed)
+        );
+    }
+
+    #[test]
     fn never_unless_it_is_essential() {
         for proxy in [exited("proxy", 1, 9), waiting("proxy", "InvalidImageName"), waiting("proxy", "ErrImagePull")] {
             assert_eq!(pod([running("main"), proxy]).note("main", "main").reason(), None);
@@ -406,7 +506,7 @@ mod completed {
         assert_eq!(pod([exited("a", 0, 9), running("b")]).note("main", "a,b").reason(), None);
         assert_eq!(stuck().set("status", "containerStatuses", json!([running("proxy").1])).reason(), None);
         let verdict = stuck().at(HOUR);
-        assert_eq!((verdict.reason, verdict.retryable()), (Some(Completed), None));
+        assert_eq!((verdict.reason.clone(), verdict.retryable()), (Some(Completed), None));
     }
 
     #[test]
@@ -421,7 +521,10 @@ mod invalid_image_name {
     #[test]
     fn fails_at_once() {
         let verdict = pod([waiting("main", "InvalidImageName")]).at(1);
-        assert_eq!((verdict.reason, verdict.retryable(), verdict.finish), (Some(InvalidImageName), Some(false), true));
+        assert_eq!(
+            (verdict.reason.clone(), verdict.retryable(), verdict.finish),
+            (Some(InvalidImageName), Some(false), true)
+        );
         assert_eq!(pod([blocked()]).init([waiting("fetch", "InvalidImageName")]).reason(), Some(InvalidImageName));
     }
 
@@ -445,14 +548,21 @@ mod image_pull_failed {
     fn the_grace_runs_from_when_it_could_have_started() {
         assert_falls_due(&pulling(""), 301, ImagePullFailed);
         assert_falls_due(&pulling("").init([exited("fetch", 0, 1000)]), 1300, ImagePullFailed);
-        assert_falls_due(&pod([waiting("main", "ErrImagePull").restarted(1, 2000)]), 2300, ImagePullFailed);
+        assert_falls_due(&pod([waiting("main", "ErrImagePull").restarted(1, 2000)]).of_job(), 2300, ImagePullFailed);
     }
 
     #[test]
-    fn throttling_triples_the_grace() {
-        for message in
-            ["429 Too Many Requests", "toomanyrequests: slow down", "unexpected status: 503", "pull QPS exceeded"]
-        {
+    fn throttling_or_a_broken_transfer_triples_the_grace() {
+        for message in [
+            "read: connection reset by peer",
+            "failed to copy: unexpected EOF",
+            "dial tcp: i/o timeout",
+            "context canceled",
+            "429 Too Many Requests",
+            "toomanyrequests: slow down",
+            "unexpected status: 503",
+            "pull QPS exceeded",
+        ] {
             assert_falls_due(&pulling(message), 901, ImagePullFailed);
         }
     }
@@ -462,6 +572,30 @@ mod image_pull_failed {
         for message in ["\"host:500/throttle:503\": not found", "dial tcp 10.0.0.1:5000: refused", "sha256:4295031"] {
             assert_falls_due(&pulling(message), 301, ImagePullFailed);
         }
+    }
+
+    #[test]
+    fn a_status_of_an_image_that_has_been_corrected_counts_for_nothing() {
+        let old_status = waiting("main", "InvalidImageName").status("image", "Old").status("containerID", "");
+        assert_eq!(pod([old_status]).reason(), None);
+        assert_eq!(pulling("Back-off pulling image \"old:1\"").reason(), None);
+        assert_eq!(pulling("Back-off pulling image \"main:1\"").reason(), Some(ImagePullFailed));
+    }
+
+    #[test]
+    fn work_that_may_be_done_is_not_failed_for_an_undeclared_container() {
+        for problem in ["ErrImagePull", "InvalidImageName", "CreateContainerError"] {
+            let done = pod([exited("work", 0, 10), waiting("helper", problem)]).of_job();
+            assert_eq!(done.under(&policy(&[("fail-fast", "true")]), HOUR).reason, None, "{problem}");
+            assert!(done.note("main", "work,helper").at(HOUR).finish, "{problem}");
+        }
+    }
+
+    #[test]
+    fn a_bare_pod_that_has_run_is_left_alone_unless_it_declares_its_containers() {
+        let notebook = pod([waiting("main", "ErrImagePull").restarted(1, 9)]).policy("OnFailure");
+        assert_eq!(notebook.reason(), None);
+        assert_eq!(notebook.note("main", "main").reason(), Some(ImagePullFailed));
     }
 
     #[test]
@@ -494,6 +628,19 @@ mod create_container_failed {
     }
 
     #[test]
+    fn a_slow_create_triples_the_grace() {
+        let slow = waiting("main", "CreateContainerError").state("message", "name \"a\" is reserved for \"b\"");
+        assert_falls_due(&pod([slow]), 901, CreateContainerFailed);
+    }
+
+    #[test]
+    fn a_native_sidecar_that_is_never_tried_again_is_blamed() {
+        let pod = pod([blocked()]).init([exited("proxy", 128, 5).state("reason", "StartError").native()]);
+        assert_falls_due(&pod, 305, CreateContainerFailed);
+        assert_blames(&pod, CreateContainerFailed, "proxy", Some(128), true);
+    }
+
+    #[test]
     fn spares_a_running_main() {
         assert_eq!(pod([running("main"), waiting("other", "CreateContainerError")]).at(1).due, None);
     }
@@ -506,6 +653,14 @@ mod startup_crash_loop {
     fn the_grace_runs_from_the_first_start() {
         assert_falls_due(&pod([blocked()]).init([crashing(3)]), 301, StartupCrashLoop);
         assert_blames(&pod([blocked()]).init([crashing(3)]), StartupCrashLoop, "proxy", Some(1), true);
+    }
+
+    #[test]
+    fn waits_for_a_later_init_container_that_is_at_work() {
+        for sidecar in [crashing(9), waiting("proxy", "ErrImagePull").native()] {
+            assert_eq!(pod([blocked()]).init([sidecar, running("fetch")]).reason(), None);
+        }
+        assert_falls_due(&pod([blocked()]).init([crashing(9), exited("fetch", 0, 1000)]), 1300, StartupCrashLoop);
     }
 
     #[test]
@@ -527,6 +682,14 @@ mod unschedulable {
         let homeless = pod([blocked()]).unscheduled("Unschedulable");
         assert_eq!(homeless.reason(), None);
         assert_falls_due(&homeless.note("unschedulable-grace", "1m"), 60, Unschedulable);
+    }
+
+    #[test]
+    fn covers_a_pod_that_no_scheduler_answers_for() {
+        let unheard = pod([blocked()]).unscheduled("").set("status", "conditions", json!([]));
+        let unheard = unheard.set("metadata", "creationTimestamp", stamp(5)).note("unschedulable-grace", "1m");
+        assert_falls_due(&unheard, 65, Unschedulable);
+        assert!(unheard.message().contains("schedulerName"));
     }
 
     #[test]
@@ -561,7 +724,7 @@ mod other_terminal_phase {
     fn follows_the_phase() {
         assert_eq!(pod([blocked()]).phase("Succeeded").reason(), Some(Completed));
         let verdict = pod([blocked()]).phase("Failed").set("status", "reason", "Novel").at(HOUR);
-        assert_eq!((verdict.reason, verdict.retryable(), verdict.finish), (Some(PodFailed), Some(true), false));
+        assert_eq!((verdict.reason.clone(), verdict.retryable(), verdict.finish), (Some(PodFailed), Some(true), false));
     }
 }
 

@@ -1,9 +1,12 @@
 use std::time::Duration;
 
-use lastcall_core::explain::classify;
+use lastcall_core::api;
+use lastcall_core::api::saved::read_saved;
+use lastcall_core::explain::{Snapshot, classify};
+use lastcall_core::plan::{Installation, Mode};
 use lastcall_core::policy::Policy;
-use lastcall_core::store::{Duty, Feed, Now, Store};
-use lastcall_core::wire::{Fault, ListDecoder, MAX_OBJECT_BYTES, WatchDecoder, read_saved};
+use lastcall_core::store::{Feed, Now, Store, Watched};
+use lastcall_core::wire::{Fault, ListDecoder, MAX_OBJECT_BYTES, WatchDecoder};
 use proptest::collection::vec;
 use proptest::prelude::*;
 use proptest::sample::{Index, select};
@@ -26,7 +29,9 @@ fn streams(pods: &[Pod]) -> [Vec<u8>; 2] {
 fn read_page<'a>(chunks: impl IntoIterator<Item = &'a [u8]>) -> Result<Vec<String>, Fault> {
     let (mut decoder, mut seen) = (ListDecoder::default(), Vec::new());
     for chunk in chunks {
-        decoder.feed(chunk, |item| seen.push(format!("{:?}", item.unwrap()))).map_err(|error| error.fault())?;
+        decoder
+            .feed::<api::pod::Pod>(chunk, |item| seen.push(format!("{:?}", item.unwrap())))
+            .map_err(|error| error.fault())?;
     }
     seen.push(format!("{:?}", decoder.finish().map_err(|error| error.fault())?));
     Ok(seen)
@@ -35,21 +40,24 @@ fn read_page<'a>(chunks: impl IntoIterator<Item = &'a [u8]>) -> Result<Vec<Strin
 fn read_watch<'a>(chunks: impl IntoIterator<Item = &'a [u8]>) -> Result<Vec<String>, Fault> {
     let (mut decoder, mut seen) = (WatchDecoder::default(), Vec::new());
     for chunk in chunks {
-        decoder.feed(chunk, |event| seen.push(format!("{event:?}"))).map_err(|error| error.fault())?;
+        decoder.feed::<api::pod::Pod>(chunk, |event| seen.push(format!("{event:?}"))).map_err(|error| error.fault())?;
     }
     Ok(seen)
 }
 
 /// Runs `bytes` through every way in, down to the rules and the store.
 fn swallow(bytes: &[u8], cuts: &[Index]) {
-    let _ = classify(bytes, &Policy::default(), at(HOUR));
-    let mut feed = Feed::new(Store::new(Policy::default(), Duty::Controller { webhooks: true, horizon: at(0) }));
-    for begin in [Feed::begin_list, Feed::begin_watch] {
-        begin(&mut feed);
-        for chunk in split(bytes, cuts) {
-            feed.feed(chunk, Now { wall: at(0), steady: Duration::ZERO });
+    let _ = classify(bytes, &Snapshot::default(), &Policy::default(), at(HOUR));
+    let mut store = Store::new(Policy::default(), Mode::Controller(Installation::default()), 1);
+    for watched in [Watched::Pods { scope: 0 }, Watched::Events { scope: 0 }, Watched::Nodes] {
+        let mut feed = Feed::new(watched);
+        for begin in [Feed::begin_page, Feed::begin_watch] {
+            begin(&mut feed);
+            for chunk in split(bytes, cuts) {
+                feed.feed(&mut store, chunk, Now { wall: at(0), steady: Duration::ZERO });
+            }
+            store.wake(Now { wall: at(HOUR), steady: Duration::from_secs(HOUR) }, 100);
         }
-        feed.store.wake(Now { wall: at(HOUR), steady: Duration::from_secs(HOUR) }, 100);
     }
 }
 
@@ -96,7 +104,7 @@ proptest! {
         let units: Vec<_> = text.encode_utf16().map(|unit| format!("\\u{unit:04x}")).collect();
         for spelled in [Value::from(&*text).to_string(), format!("\"{}\"", units.concat())] {
             let pod = stuck().0.to_string().replace("\"p\"", &spelled);
-            prop_assert_eq!(&read_saved(pod.as_bytes(), |pod| pod.name.to_string()).unwrap().pods[0], &text);
+            prop_assert_eq!(&read_saved(pod.as_bytes(), |pod| pod.meta.name.to_string()).unwrap().pods[0], &text);
         }
     }
 }

@@ -1,0 +1,163 @@
+"""Records objects from the real API server in both encodings, with every field that the core reads set.
+
+The core's tests hold its protobuf field numbers against them. Run this again after teaching it a new field.
+"""
+
+from pathlib import Path
+
+from tests.cluster.api import RefusedError
+from tests.cluster.cluster import running
+from tests.support.objects import shell
+
+FOLDER = Path(__file__).parents[1] / "tests/fixtures/wire"
+GATES = ("ContainerRestartRules", "ContainerStopSignals", "PodLevelResources")
+EXEC = {"exec": {"command": ["true"]}}
+
+
+def moment(second):
+    return f"2026-01-01T00:00:{second:02}Z"
+
+
+def spec():
+    def asking(cpu):
+        return {"resources": {"requests": {"cpu": cpu, "memory": "1Mi"}}}
+
+    rule = {"action": "Restart", "exitCodes": {"operator": "NotIn", "values": [0, 42]}}
+    port = {"containerPort": 80, "hostPort": 8080, "hostIP": "10.0.0.1", "protocol": "UDP"}
+    marker = {"name": "KRUISE_TERMINATE_SIDECAR_WHEN_JOB_EXIT", "value": "true"}
+    resize = [{"resourceName": "cpu", "restartPolicy": "NotRequired"}]
+    return {
+        "restartPolicy": "OnFailure",
+        "terminationGracePeriodSeconds": 45,
+        "activeDeadlineSeconds": 3600,
+        "os": {"name": "linux"},
+        "nodeName": "virtual",
+        "tolerations": [{"key": "virtual-kubelet.io/provider", "operator": "Exists"}],
+        "runtimeClassName": "heavy",
+        "resources": {"requests": {"memory": "1Gi"}},
+        "resourceClaims": [{"name": "device", "resourceClaimName": "device"}],
+        "initContainers": [shell("native", "", restartPolicy="Always", **asking("30m")), shell("step", "")],
+        "containers": [
+            shell("live", "", livenessProbe=EXEC, lifecycle={"preStop": EXEC}, ports=[port], **asking("100m")),
+            shell("ready", "", readinessProbe=EXEC, lifecycle={"preStop": {"sleep": {"seconds": 7}}}, env=[marker]),
+            shell("start", "", startupProbe=EXEC, lifecycle={"postStart": EXEC}, resizePolicy=resize),
+            shell("ruled", "", restartPolicy="Never", restartPolicyRules=[rule]),
+        ],
+    }
+
+
+def status():
+    def of(name, state, **fields):
+        return {
+            "name": name,
+            "image": "other:1",
+            "imageID": "",
+            "ready": False,
+            "restartCount": 0,
+            "state": state,
+            **fields,
+        }
+
+    ended = {"terminated": {"exitCode": 3, "signal": 9, "reason": "Error", "message": "boom", "finishedAt": moment(3)}}
+    running = {"running": {"startedAt": moment(4)}}
+    condition = {
+        "type": "lastcall/Finished",
+        "status": "True",
+        "reason": "R",
+        "message": "M",
+        "lastTransitionTime": moment(5),
+    }
+    return {
+        "phase": "Running",
+        "reason": "Reason",
+        "message": "Message",
+        "startTime": moment(1),
+        "conditions": [condition],
+        "initContainerStatuses": [of("step", ended)],
+        "containerStatuses": [
+            of(
+                "live",
+                running,
+                lastState=ended,
+                restartCount=2,
+                containerID="a://b",
+                started=True,
+                stopSignal="SIGUSR1",
+            ),
+            of("ready", {"waiting": {"reason": "ErrImagePull", "message": "no"}}),
+        ],
+    }
+
+
+def create(cluster, api):
+    overhead = {"metadata": {"name": "heavy"}, "handler": "heavy", "overhead": {"podFixed": {"cpu": "5m"}}}
+    cluster.api.create("/apis/node.k8s.io/v1/runtimeclasses", overhead)
+    owners = [{"apiVersion": "example.com/v1", "kind": "Other", "name": name, "uid": name} for name in "ab"]
+    owners[1]["controller"] = True
+    metadata = {"labels": {"a": "b"}, "annotations": {"lastcall/main": "live"}, "ownerReferences": owners}
+    api.create("pods", {"metadata": {"name": "a", "finalizers": ["example.com/keep"], **metadata}, "spec": spec()})
+    api.patch("pods/a/status", {"status": status()})
+    api.delete("pods/a", gracePeriodSeconds=9)
+    for name in "bc":
+        api.create(
+            "pods",
+            {"metadata": {"name": name}, "spec": {"containers": [shell("a", "")], "schedulingGates": [{"name": "g"}]}},
+        )
+
+    node = {
+        "conditions": [{"type": "Ready", "status": "True"}],
+        "allocatable": {"cpu": "2"},
+        "nodeInfo": {"kubeletVersion": "v1.33.1"},
+    }
+    taints = [{"key": "virtual-kubelet.io/provider", "effect": "NoSchedule"}]
+    cluster.api.create("nodes", {"metadata": {"name": "virtual"}, "spec": {"taints": taints}, "status": node})
+
+    about = {"kind": "Pod", "namespace": api.namespace, "name": "a", "uid": "u", "fieldPath": "spec.containers{live}"}
+    old = {"involvedObject": about, "source": {"component": "kubelet"}, "lastTimestamp": moment(6), "count": 4}
+    api.create(
+        f"/api/v1/namespaces/{api.namespace}/events",
+        {"metadata": {"name": "old"}, "type": "Warning", "reason": "R", "message": "M", **old},
+    )
+    new = {
+        "regarding": about,
+        "eventTime": "2026-01-01T00:00:07.250000Z",
+        "reportingController": "example.com/c",
+        "reportingInstance": "i",
+    }
+    new |= {"type": "Normal", "reason": "R", "action": "A"}
+    api.create("events", {"metadata": {"name": "new"}, **new})
+    api.create(
+        "events",
+        {
+            "metadata": {"name": "series"},
+            "series": {"count": 5, "lastObservedTime": "2026-01-01T00:00:08.500000Z"},
+            **new,
+        },
+    )
+
+
+def main():
+    FOLDER.mkdir(exist_ok=True)
+    with running(with_node=False, feature_gates=GATES) as cluster:
+        api = cluster.new_namespace("wire")
+        create(cluster, api)
+        version = api.get("pods")["metadata"]["resourceVersion"]
+        exact = {"resourceVersion": version, "resourceVersionMatch": "Exact"}
+        requests = {
+            "pods": (api, "pods", {"limit": 2, **exact}),
+            "nodes": (cluster.api, "nodes", exact),
+            "events": (api, "events", exact),
+            "watch": (api, "pods", {"watch": "true", "timeoutSeconds": 1, "fieldSelector": "metadata.name=c"}),
+            "refusal": (api, "pods/absent", {}),
+        }
+        for name, (client, path, query) in requests.items():
+            for suffix, accept in (("json", "application/json"), ("pb", "application/vnd.kubernetes.protobuf")):
+                try:
+                    body = client.raw("GET", path, headers={"Accept": accept}, **query)
+                except RefusedError as refusal:
+                    body = refusal.body
+                (FOLDER / f"{name}.{suffix}").write_bytes(body)
+
+
+if __name__ == "__main__":
+    main()

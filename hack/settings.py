@@ -1,0 +1,83 @@
+"""What follows from the core's table of settings: the chart's values and schema, a stub, and a table for the docs."""
+
+import json
+import re
+import textwrap
+
+import yaml
+
+from lastcall.cli.settings import flag_name
+from lastcall.library.settings import TABLE, default, keyword
+
+_DURATION = r"(0|([0-9]*\.?[0-9]+(ns|us|ms|s|m|h))+)"
+_SPAN = "timedelta | str | None"
+_TYPES = {
+    "switch": "bool",
+    "count": "int",
+    "duration": _SPAN,
+    "grace": _SPAN,
+    "choice": "str",
+    "globs": "Sequence[str]",
+}
+
+
+def key(setting):
+    return re.sub("-(.)", lambda found: found[1].upper(), setting.name)
+
+
+def _chart_default(setting):
+    return {"switch": default(setting), "count": default(setting), "globs": []}.get(setting.form, setting.default)
+
+
+def _schema(setting):
+    return {
+        "switch": {"type": "boolean"},
+        "count": {"type": "integer", "minimum": 0},
+        "duration": {"type": "string", "pattern": f"^{_DURATION}?$"},
+        "grace": {"type": "string", "pattern": f"^(off|{_DURATION})$"},
+        "choice": {"enum": setting.choices},
+        "globs": {"type": "array", "items": {"type": "string"}},
+    }[setting.form]
+
+
+def values(text):
+    """The chart's values, with the block `policy` written afresh."""
+    lines = []
+    for setting in TABLE:
+        lines += [f"# -- {setting.help}", yaml.safe_dump({key(setting): _chart_default(setting)}).strip()]
+    block = textwrap.indent("\n".join(lines), "  ")
+    return re.sub(r"(?m)^policy:\n(  .*\n)+", lambda _: f"policy:\n{block}\n", text)
+
+
+def schema(text):
+    whole = json.loads(text)
+    whole["properties"]["policy"]["properties"] = {key(setting): _schema(setting) for setting in TABLE}
+    return json.dumps(whole, indent=2) + "\n"
+
+
+def stub(notice):
+    fields = "".join(f"    {keyword(it)}: {_TYPES[it.form]} = {default(it)!r}\n".replace("'", '"') for it in TABLE)
+    return f"""# {notice}
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import timedelta
+from typing import Any
+
+from lastcall import _core
+
+TABLE: list[_core.Setting]
+
+def keyword(setting: _core.Setting) -> str: ...
+def default(setting: _core.Setting) -> Any: ...
+def spell(setting: _core.Setting, value: Any) -> str | None: ...
+
+@dataclass(frozen=True, kw_only=True)
+class Settings:
+{fields}"""
+
+
+def rows():
+    for it in TABLE:
+        annotation = f"`lastcall/{it.name}`" if it.is_annotation else ""
+        yield f"`{flag_name(it)}`", annotation, f"`{key(it)}`", f"`{it.default}`" if it.default else "", it.help

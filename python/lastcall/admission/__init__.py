@@ -1,0 +1,1 @@
+"""The admission webhooks: the gate on bindings, and conversion to native sidecars."""

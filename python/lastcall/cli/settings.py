@@ -1,0 +1,49 @@
+"""A flag for each entry in the core's table of settings."""
+
+import math
+from datetime import timedelta
+from typing import Any, assert_never
+
+import click
+
+from lastcall import _core
+from lastcall.cli.options import Values, flag, group
+from lastcall.cli.types import Duration
+from lastcall.library.policy import Policy
+from lastcall.library.settings import TABLE, default, keyword
+
+
+def flag_name(setting: _core.Setting) -> str:
+    """A flag that is repeated is in the singular."""
+    return "--" + (setting.name.removesuffix("s") if setting.form == "globs" else setting.name)
+
+
+def _attributes(setting: _core.Setting) -> dict[str, Any]:
+    match setting.form:
+        case "switch":
+            return {"is_flag": True, "default": default(setting)}
+        case "count":
+            return {"type": click.IntRange(0), "metavar": "N", "default": default(setting)}
+        case "duration" | "grace":
+            return {"type": Duration(off=setting.form == "grace"), "default": setting.default or None}
+        case "choice":
+            return {"type": click.Choice(setting.choices), "default": setting.default}
+        case "globs":
+            return {"multiple": True, "metavar": "GLOB"}
+        case _:
+            assert_never(setting.form)
+
+
+flags = group(
+    *(flag(flag_name(it), help=it.help + " Repeatable." * (it.form == "globs"), **_attributes(it)) for it in TABLE)
+)
+
+
+def policy(values: Values) -> Policy:
+    def value(setting: _core.Setting) -> Any:
+        given = values[flag_name(setting).removeprefix("--").replace("-", "_")]
+        if isinstance(given, float):
+            return None if given == math.inf else timedelta(seconds=given)
+        return given
+
+    return Policy(**{keyword(setting): value(setting) for setting in TABLE})

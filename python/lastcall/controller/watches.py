@@ -1,0 +1,47 @@
+"""What the controller watches, and what it exports of that."""
+
+from functools import partial
+
+from lastcall import _core
+from lastcall.controller.settings import ControllerSettings
+from lastcall.kube.cache import Cache
+from lastcall.kube.client import Client
+from lastcall.kube.reflector import Source
+from lastcall.kube.selection import Scope
+from lastcall.library.policy import compiled
+from lastcall.runtime.clock import Clock
+from lastcall.telemetry import metrics
+
+_WITHOUT_NODES = "a pod is finished with no check that its node is Ready"
+_WITHOUT_EVENTS = "a grace runs out only for a pod whose status keeps changing, and warnings cannot quote the kubelet"
+
+
+def new_cache(settings: ControllerSettings, installation: str, client: Client, clock: Clock) -> Cache:
+    scopes = settings.selection.scopes()
+    receivers = [(webhook.fingerprint, webhook.failures_only) for webhook in settings.reports.webhooks]
+    horizon = clock.wall() - settings.reports.lookback
+    store = _core.Store.for_controller(compiled(settings.policy), len(scopes), installation, receivers, horizon)
+
+    cache = Cache(client, store, scopes, clock)
+    # Any pod can ask for a grace in its annotations, so both kinds are needed whatever the flags say.
+    cache.watch(Source("nodes", Scope(), _WITHOUT_NODES))
+    for number, scope in enumerate(settings.selection.scopes("regarding.kind=Pod")):
+        # An Event does not carry its pod's labels.
+        cache.watch(
+            Source("events", Scope(scope.namespace, "", scope.fields), _WITHOUT_EVENTS, bookmarks=False), number
+        )
+    _export_metrics(cache, clock)
+    return cache
+
+
+def _export_metrics(cache: Cache, clock: Clock) -> None:
+    store = cache.store
+
+    def count(verdict: str) -> int:
+        return store.by_verdict[verdict]
+
+    for verdict in store.by_verdict:
+        metrics.PODS.labels(verdict).set_function(partial(count, verdict))
+    metrics.LINGERING.set_function(lambda: store.lingering)
+    metrics.OLDEST_OVERDUE.set_function(lambda: max(0.0, clock.wall() - (store.oldest_overdue or float("inf"))))
+    metrics.WATCH_STALENESS.set_function(cache.staleness)

@@ -1,0 +1,52 @@
+use lastcall_core::api::pod::Pod;
+use lastcall_core::{admission, policy, wire};
+use pyo3::prelude::*;
+
+use crate::convert::{from_seconds, value_error};
+use crate::policy::Policy;
+
+#[pyclass(module = "lastcall._core")]
+pub struct Room(admission::Room);
+
+#[pymethods]
+impl Room {
+    #[new]
+    fn new(py: Python, node: &[u8], pods: &[u8], now: f64) -> PyResult<Self> {
+        py.detach(|| admission::Room::new(node, pods, from_seconds(now))).map(Self).map_err(value_error)
+    }
+
+    #[getter]
+    fn has_teardown(&self) -> bool {
+        self.0.has_teardown()
+    }
+
+    fn expect(&mut self, pods: &[u8]) -> PyResult<()> {
+        self.0.expect(pods).map_err(value_error)
+    }
+
+    fn admit(&mut self, pods: &[u8]) -> PyResult<Option<String>> {
+        self.0.admit(pods).map_err(value_error)
+    }
+}
+
+#[pyclass(frozen, module = "lastcall._core")]
+pub struct Selector(policy::Selector);
+
+#[pymethods]
+impl Selector {
+    #[new]
+    fn new(text: &str) -> PyResult<Self> {
+        policy::Selector::parse(text).map(Self).map_err(|term| value_error(format!("cannot read the term {term:?}")))
+    }
+}
+
+#[pyfunction]
+pub fn sidecars_to_convert(
+    pod: &[u8],
+    selector: &Selector,
+    policy: &Policy,
+    minor: u8,
+) -> PyResult<Option<Vec<String>>> {
+    let pod = wire::read_object::<Pod>(pod).map_err(value_error)?;
+    Ok(selector.0.matches(&pod.meta).then(|| admission::sidecars_to_convert(&pod, &policy.0, minor)).flatten())
+}

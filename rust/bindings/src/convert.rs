@@ -1,0 +1,51 @@
+//! Times, errors and text, between the two languages.
+
+use std::time::Duration;
+
+use lastcall_core::time::{self, Time};
+use lastcall_core::{text, wire};
+use pyo3::exceptions::PyValueError;
+use pyo3::prelude::*;
+use pyo3::types::PyString;
+
+pub fn value_error(error: impl ToString) -> PyErr {
+    PyValueError::new_err(error.to_string())
+}
+
+#[allow(clippy::cast_possible_truncation)] // The cast saturates.
+pub fn from_seconds(seconds: f64) -> Time {
+    Time::from_millis((seconds * 1000.0).round() as i64)
+}
+
+pub fn since_epoch(time: Time) -> Duration {
+    Duration::from_millis(time.millis().cast_unsigned())
+}
+
+pub fn seconds(time: Time) -> f64 {
+    since_epoch(time).as_secs_f64()
+}
+
+#[pyfunction]
+pub fn continue_token(py: Python, page: &[u8]) -> PyResult<String> {
+    Ok(py.detach(|| wire::PageEnd::of(page)).map_err(value_error)?.continue_token)
+}
+
+#[pyfunction]
+pub fn status_message(body: &[u8]) -> Option<String> {
+    wire::Refusal::from_body(body).map(|refusal| refusal.message)
+}
+
+#[pyfunction]
+pub fn parse_duration(text: &str) -> Option<f64> {
+    time::parse_duration(text).map(|span| span.as_secs_f64())
+}
+
+#[pyfunction]
+pub fn format_duration(seconds: f64) -> String {
+    time::format_duration(Duration::try_from_secs_f64(seconds).unwrap_or_default())
+}
+
+#[pyfunction]
+pub fn inert(text: &Bound<'_, PyString>) -> String {
+    text::inert(&text.to_string_lossy()).into_owned()
+}

@@ -1,0 +1,151 @@
+use std::collections::BTreeMap;
+
+use lastcall_core::api::pod::PreStop;
+use lastcall_core::plan::{self, WorkItem};
+use lastcall_core::rules::restart::Restart;
+use pyo3::IntoPyObjectExt;
+use pyo3::prelude::*;
+
+use crate::convert::seconds;
+use crate::rules::Verdict;
+
+#[pyclass(frozen, eq, hash, rename_all = "UPPERCASE", module = "lastcall._core")]
+#[derive(Clone, Copy, PartialEq, Hash)]
+pub enum Action {
+    Phase,
+    Signal,
+    Fallback,
+    Repair,
+}
+
+#[pyclass(frozen, get_all, module = "lastcall._core")]
+pub struct PodRef {
+    namespace: String,
+    name: String,
+    uid: String,
+    owner: Option<(String, String, String, String)>,
+}
+
+#[pymethods]
+impl PodRef {
+    fn __str__(&self) -> String {
+        format!("{}/{}", self.namespace, self.name)
+    }
+}
+
+#[pyclass(frozen, get_all, module = "lastcall._core")]
+pub struct Finish {
+    pod: Py<PodRef>,
+    action: Action,
+    verdict: Py<Verdict>,
+    resource_version: String,
+    due_since: f64,
+    from_grace: bool,
+    unrecoverable: bool,
+    record: (&'static str, String),
+}
+
+#[pyclass(frozen, get_all, module = "lastcall._core")]
+pub struct Report {
+    pod: Py<PodRef>,
+    verdict: Py<Verdict>,
+    node: String,
+    labels: BTreeMap<String, String>,
+    phase: &'static str,
+    deleted: bool,
+    finished_by_lastcall: bool,
+    ended_at: f64,
+    seen_at: f64,
+    reported_to: Vec<String>,
+}
+
+#[pyclass(frozen, get_all, module = "lastcall._core")]
+pub struct Notice {
+    pod: Py<PodRef>,
+    reason: String,
+    summary: &'static str,
+    message: String,
+    at: f64,
+}
+
+#[pyclass(frozen, get_all, module = "lastcall._core")]
+pub struct Stop {
+    pod: Py<PodRef>,
+    container: String,
+    id: String,
+    signal: String,
+    grace: f64,
+    with_kubelet: bool,
+    hook: Option<&'static str>,
+    hook_seconds: i64,
+    exec_probe: bool,
+    restart: bool,
+    forced: bool,
+}
+
+pub fn to_python(py: Python, work: Vec<WorkItem>) -> PyResult<Vec<Py<PyAny>>> {
+    work.into_iter().map(|item| convert(py, item)).collect()
+}
+
+fn convert(py: Python, item: WorkItem) -> PyResult<Py<PyAny>> {
+    let pod = |plan::PodRef { namespace, name, uid, owner }| {
+        Py::new(py, PodRef { namespace, name, uid, owner: owner.map(Into::into) })
+    };
+    match item {
+        WorkItem::Finish(it) => Finish {
+            pod: pod(it.pod)?,
+            action: match it.action {
+                plan::Action::Phase => Action::Phase,
+                plan::Action::Signal => Action::Signal,
+                plan::Action::Fallback => Action::Fallback,
+                plan::Action::Repair => Action::Repair,
+            },
+            verdict: Py::new(py, Verdict(it.verdict))?,
+            resource_version: it.resource_version,
+            due_since: seconds(it.due_since),
+            from_grace: it.from_grace,
+            unrecoverable: it.unrecoverable,
+            record: it.record,
+        }
+        .into_py_any(py),
+        WorkItem::Report(it) => Report {
+            pod: pod(it.pod)?,
+            verdict: Py::new(py, Verdict(it.verdict))?,
+            node: it.node,
+            labels: it.labels.into_iter().collect(),
+            phase: it.phase.name(),
+            deleted: it.deleted,
+            finished_by_lastcall: it.finished_by_lastcall,
+            ended_at: seconds(it.ended_at),
+            seen_at: seconds(it.seen_at),
+            reported_to: it.reported_to,
+        }
+        .into_py_any(py),
+        WorkItem::Notice(plan::Notice { pod: it, warning, message, at }) => {
+            Notice { pod: pod(it)?, reason: warning.name(), summary: warning.summary(), message, at: seconds(at) }
+                .into_py_any(py)
+        }
+        WorkItem::Stop(it) => {
+            let (hook, hook_seconds) = match it.pre_stop {
+                None => (None, 0),
+                Some(PreStop::Exec) => (Some("exec"), 0),
+                Some(PreStop::Sleep { seconds }) => (Some("sleep"), seconds),
+                Some(PreStop::Opaque) => (Some("opaque"), 0),
+            };
+            Stop {
+                pod: pod(it.pod)?,
+                container: it.container,
+                id: it.id,
+                signal: it.signal,
+                grace: it.grace.as_secs_f64(),
+                with_kubelet: it.with_kubelet,
+                hook,
+                hook_seconds,
+                exec_probe: it.exec_probe,
+                restart: it.restart.is_some(),
+                forced: it.restart == Some(Restart::Forced),
+            }
+            .into_py_any(py)
+        }
+    }
+}

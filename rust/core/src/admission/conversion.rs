@@ -1,0 +1,55 @@
+//! Which of a new pod's sidecars can become native ones, and in what order.
+
+use crate::api::pod::{Container, Pod, RestartPolicy};
+use crate::policy::{KnownSidecar, Policy};
+use crate::rules::is_foreign;
+use crate::rules::roles::{Resolved, Role};
+
+/// The minor versions from which Kubernetes runs native sidecars, lets them have a `resizePolicy`, and schedules by
+/// their host ports.
+const NATIVE_SIDECARS: u8 = 29;
+const RESIZING: u8 = 33;
+const HOST_PORTS: u8 = 34;
+
+/// Their names, in the order to start them. None if conversion is off for the pod.
+///
+/// `minor` is the version of the cluster's oldest part.
+pub fn sidecars_to_convert(pod: &Pod, policy: &Policy, minor: u8) -> Option<Vec<String>> {
+    let Resolved { policy, roles, declared, opted_out, complaint } = Resolved::new(pod, policy);
+    // A mirror pod only reflects what its kubelet has read from a file.
+    let is_mirror = pod.meta.owner.as_ref().is_some_and(|owner| owner.kind == "Node");
+    let is_batch = matches!(pod.restart_policy, RestartPolicy::Never | RestartPolicy::OnFailure);
+    if !policy.native_sidecars || minor < NATIVE_SIDECARS || is_mirror || !is_batch {
+        return None;
+    }
+    // The kubelet stops native sidecars as soon as the work ends, and has no drain.
+    let has_drain = policy.drain.is_some_and(|drain| !drain.is_zero());
+    if opted_out || complaint.is_some() || has_drain || !declared && is_foreign(pod) {
+        return Some(Vec::new());
+    }
+
+    let known = |container: &Container| KnownSidecar::recognise(&container.name, &container.image);
+    let can_be_native = |container: &Container| {
+        container.restart_rules.is_empty()
+            && container.restart_policy.is_none_or(|policy| policy == RestartPolicy::Always)
+            && (minor >= RESIZING || !container.resize_policy)
+            && (minor >= HOST_PORTS || !container.host_port)
+            && match known(container) {
+                Some(KnownSidecar::Mesh | KnownSidecar::Helper) => true,
+                Some(KnownSidecar::Uploader) => policy.drain.is_some(),
+                None => !holds_up_others(container),
+            }
+    };
+    let sidecars = pod.containers.iter().zip(roles).filter(|(it, role)| !it.init && *role != Role::Main);
+    let (mut chosen, left): (Vec<_>, Vec<_>) =
+        sidecars.partition(|(container, role)| *role == Role::Sidecar { essential: false } && can_be_native(container));
+    // One that holds the others up may itself be waiting for another, so it must come after them all, or after the mesh.
+    chosen.retain(|(it, _)| left.is_empty() || !holds_up_others(it) || known(it) == Some(KnownSidecar::Mesh));
+    chosen.sort_by_key(|(it, _)| holds_up_others(it).then(|| known(it) != Some(KnownSidecar::Mesh)));
+    Some(chosen.into_iter().map(|(container, _)| container.name.to_string()).collect())
+}
+
+/// As a native sidecar, nothing after it would start until it had.
+fn holds_up_others(container: &Container) -> bool {
+    container.startup_probe || container.post_start
+}

@@ -1,0 +1,102 @@
+//! `metav1.ObjectMeta`, which every kind has.
+
+use serde::{Deserialize, Serialize};
+
+use crate::time::Time;
+use crate::wire::{Identity, Result, Source, Text, fields, lossy};
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Meta<'a> {
+    pub namespace: Text<'a>,
+    pub name: Text<'a>,
+    pub uid: Text<'a>,
+    pub resource_version: Text<'a>,
+    pub created: Option<Time>,
+    pub deletion: Option<Time>,
+    pub deletion_grace_seconds: Option<i64>,
+    pub labels: Vec<(Text<'a>, Text<'a>)>,
+    /// Only those that could be meant for lastcall.
+    pub annotations: Vec<(Text<'a>, Text<'a>)>,
+    /// Of all the annotations, counted as the API server does for its limit.
+    pub annotation_bytes: usize,
+    /// The controlling owner, or else the first.
+    pub owner: Option<Owner<'a>>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Owner<'a> {
+    pub api_version: Text<'a>,
+    pub kind: Text<'a>,
+    pub name: Text<'a>,
+    pub uid: Text<'a>,
+}
+
+impl Owner<'_> {
+    pub fn is_job(&self) -> bool {
+        self.kind == "Job" && self.api_version.starts_with("batch/")
+    }
+}
+
+impl<'a> Meta<'a> {
+    pub fn label(&self, key: &str) -> Option<&str> {
+        self.labels.iter().find(|(name, _)| name == key).map(|(_, value)| &**value)
+    }
+
+    pub fn annotation(&self, key: &str) -> Option<&str> {
+        self.annotations.iter().find(|(name, _)| name == key).map(|(_, value)| &**value)
+    }
+
+    pub fn identity(&self) -> Identity<'_> {
+        let Self { namespace, name, uid, resource_version, .. } = self;
+        Identity { namespace, name, uid, resource_version }
+    }
+
+    pub(super) fn read(&mut self, source: &mut impl Source<'a>) -> Result {
+        fields!(source {
+            1 "name" => self.name = source.text()?,
+            3 "namespace" => self.namespace = source.text()?,
+            5 "uid" => self.uid = source.text()?,
+            6 "resourceVersion" => self.resource_version = lossy(source.scalar()?),
+            8 "creationTimestamp" => self.created = source.time()?,
+            9 "deletionTimestamp" => self.deletion = source.time()?,
+            10 "deletionGracePeriodSeconds" => self.deletion_grace_seconds = Some(source.int()?),
+            11 "labels" => source.entries(|key, value| self.labels.push((lossy(key), lossy(value))))?,
+            12 "annotations" => source.entries(|key, value| {
+                self.annotation_bytes += key.len() + value.len();
+                if may_be_ours(&key) {
+                    self.annotations.push((lossy(key), lossy(value)));
+                }
+            })?,
+            13 "ownerReferences" => source.repeated(|source| owner(source, &mut self.owner))?,
+        })
+    }
+}
+
+/// Our own keys, misspelt ones, and older tools' lists of sidecars.
+fn may_be_ours(key: &[u8]) -> bool {
+    key.starts_with(b"last") || key.starts_with(b"restart.lastcall/") || key.ends_with(b".com/sidecars")
+}
+
+fn owner<'a>(source: &mut impl Source<'a>, chosen: &mut Option<Owner<'a>>) -> Result {
+    let (mut owner, mut controller) = (Owner::default(), false);
+    fields!(source {
+        1 "kind" => owner.kind = source.text()?,
+        3 "name" => owner.name = source.text()?,
+        4 "uid" => owner.uid = source.text()?,
+        5 "apiVersion" => owner.api_version = source.text()?,
+        6 "controller" => controller = source.bool()?,
+    })?;
+    if controller || chosen.is_none() {
+        *chosen = Some(owner);
+    }
+    Ok(())
+}
+
+/// The `status` of a condition. None is `Unknown`.
+pub(super) fn condition_status<'a>(source: &mut impl Source<'a>) -> Result<Option<bool>> {
+    Ok(match &*source.scalar()? {
+        b"True" | b"true" => Some(true),
+        b"False" | b"false" => Some(false),
+        _ => None,
+    })
+}

@@ -1,0 +1,262 @@
+//! Where each field of a [`Pod`] is found.
+
+use super::{
+    Condition, ConditionKind, Container, Exit, Phase, Pod, PreStop, RestartPolicy, RestartRule, State, Status,
+};
+use crate::api::footprint::host_port;
+use crate::api::meta::condition_status;
+use crate::api::node::VIRTUAL_KUBELET_TAINT;
+use crate::wire::{Bytes, Fault, Identity, Kind, Result, Source, fields, lossy};
+
+impl Kind for Pod<'_> {
+    const NAME: &'static str = "Pod";
+    type Object<'a> = Pod<'a>;
+
+    fn read<'a>(source: &mut impl Source<'a>, pod: &mut Pod<'a>) -> Result {
+        let mut draft = Draft::new(pod);
+        fields!(source {
+            1 "metadata" => draft.pod.meta.read(source)?,
+            2 "spec" => draft.spec(source)?,
+            3 "status" => draft.status(source)?,
+        })?;
+        draft.finish();
+        Ok(())
+    }
+
+    fn identity<'o>(pod: &'o Pod) -> Identity<'o> {
+        pod.meta.identity()
+    }
+}
+
+/// A pod being read. Its statuses may come before its spec, so the two are joined at the end.
+pub struct Draft<'p, 'a> {
+    pub pod: &'p mut Pod<'a>,
+    statuses: Vec<NamedStatus<'a>>,
+}
+
+#[derive(Default)]
+struct NamedStatus<'a> {
+    name: Bytes<'a>,
+    image: Bytes<'a>,
+    status: Status<'a>,
+}
+
+impl<'p, 'a> Draft<'p, 'a> {
+    pub fn new(pod: &'p mut Pod<'a>) -> Self {
+        // A vector's own first allocation, for four, would be too large for malloc's fast path.
+        pod.containers.reserve_exact(2);
+        Self { pod, statuses: Vec::with_capacity(2) }
+    }
+
+    pub fn finish(mut self) {
+        self.pod.containers.sort_by_key(|container| !container.init);
+        self.statuses.sort_unstable_by(|a, b| a.name.cmp(&b.name));
+        for container in &mut self.pod.containers {
+            if let Ok(index) = self.statuses.binary_search_by(|it| (*it.name).cmp(container.name.as_bytes())) {
+                let NamedStatus { image, status, .. } = &mut self.statuses[index];
+                container.status = std::mem::take(status);
+                // Once a container exists, the status has the runtime's name for its image and not the spec's.
+                container.status.of_other_image = container.status.id.is_empty()
+                    && !container.has_started()
+                    && !image.is_empty()
+                    && **image != *container.image.as_bytes();
+            }
+        }
+    }
+
+    pub fn spec(&mut self, source: &mut impl Source<'a>) -> Result {
+        let pod = &mut *self.pod;
+        fields!(source {
+            2 "containers" => source.repeated(|source| container(source, false, &mut pod.containers))?,
+            3 "restartPolicy" => pod.restart_policy = restart_policy(source)?.unwrap_or_default(),
+            4 "terminationGracePeriodSeconds" => pod.termination_grace_seconds = Some(source.int()?),
+            5 "activeDeadlineSeconds" => pod.active_deadline_seconds = Some(source.int()?),
+            10 "nodeName" => pod.node = source.text()?,
+            20 "initContainers" => source.repeated(|source| container(source, true, &mut pod.containers))?,
+            22 "tolerations" => source.repeated(|source| fields!(source {
+                1 "key" => pod.tolerates_virtual_kubelet |= *source.bytes()? == *VIRTUAL_KUBELET_TAINT,
+            }))?,
+            38 "schedulingGates" => source.repeated(|source| source.skip().map(|()| pod.gated = true))?,
+        })
+    }
+
+    pub fn status(&mut self, source: &mut impl Source<'a>) -> Result {
+        let Self { pod, statuses } = self;
+        fields!(source {
+            1 "phase" => pod.phase = match &*source.bytes()? {
+                b"Pending" => Phase::Pending,
+                b"Running" => Phase::Running,
+                b"Succeeded" => Phase::Succeeded,
+                b"Failed" => Phase::Failed,
+                _ => Phase::Unknown,
+            },
+            2 "conditions" => source.repeated(|source| condition(source, &mut pod.conditions))?,
+            3 "message" => pod.message = source.text()?,
+            4 "reason" => pod.reason = source.text()?,
+            7 "startTime" => pod.start_time = source.time()?,
+            8 "containerStatuses" => source.repeated(|source| container_status(source, statuses))?,
+            10 "initContainerStatuses" => source.repeated(|source| container_status(source, statuses))?,
+        })
+    }
+}
+
+fn restart_policy<'a>(source: &mut impl Source<'a>) -> Result<Option<RestartPolicy>> {
+    Ok(match &*source.bytes()? {
+        b"" => None,
+        b"Always" => Some(RestartPolicy::Always),
+        b"OnFailure" => Some(RestartPolicy::OnFailure),
+        b"Never" => Some(RestartPolicy::Never),
+        _ => Some(RestartPolicy::Unknown),
+    })
+}
+
+fn container<'a>(source: &mut impl Source<'a>, init: bool, into: &mut Vec<Container<'a>>) -> Result {
+    let mut it = Container { init, ..Container::default() };
+    fields!(source {
+        1 "name" => it.name = source.text()?,
+        2 "image" => it.image = source.text()?,
+        6 "ports" => source.repeated(|source| host_port(source).map(|port| it.host_port |= port.is_some()))?,
+        7 "env" => source.repeated(|source| is_kruise_marker(source).map(|marks| it.kruise_sidecar |= marks))?,
+        10 "livenessProbe" => it.exec_probe |= is_exec_probe(source)?,
+        11 "readinessProbe" => it.exec_probe |= is_exec_probe(source)?,
+        12 "lifecycle" => fields!(source {
+            1 "postStart" => source.skip().map(|()| it.post_start = true)?,
+            2 "preStop" => it.pre_stop = Some(pre_stop(source)?),
+        })?,
+        22 "startupProbe" => (it.startup_probe, it.exec_probe) = (true, is_exec_probe(source)? || it.exec_probe),
+        23 "resizePolicy" => source.repeated(|source| source.skip().map(|()| it.resize_policy = true))?,
+        24 "restartPolicy" => it.restart_policy = restart_policy(source)?,
+        25 "restartPolicyRules" => source.repeated(|source| restart_rule(source, &mut it.restart_rules))?,
+    })?;
+    into.push(it);
+    Ok(())
+}
+
+fn is_kruise_marker<'a>(source: &mut impl Source<'a>) -> Result<bool> {
+    let (mut name, mut value) = (Bytes::default(), Bytes::default());
+    fields!(source { 1 "name" => name = source.bytes()?, 2 "value" => value = source.scalar()? })?;
+    Ok(match name.strip_prefix(b"KRUISE_TERMINATE_SIDECAR_WHEN_JOB_EXIT") {
+        Some(b"") => value.eq_ignore_ascii_case(b"true"),
+        Some(b"_WITH_IMAGE") => !value.is_empty(),
+        _ => false,
+    })
+}
+
+fn is_exec_probe<'a>(source: &mut impl Source<'a>) -> Result<bool> {
+    let mut exec = false;
+    fields!(source {
+        // The handler is a message of its own in protobuf, and inline in JSON.
+        1 "handler" => fields!(source { 1 "exec" => source.skip().map(|()| exec = true)? })?,
+        1000 "exec" => source.skip().map(|()| exec = true)?,
+    })?;
+    Ok(exec)
+}
+
+fn pre_stop<'a>(source: &mut impl Source<'a>) -> Result<PreStop> {
+    let mut hook = PreStop::Opaque;
+    fields!(source {
+        1 "exec" => source.skip().map(|()| hook = PreStop::Exec)?,
+        4 "sleep" => fields!(source { 1 "seconds" => hook = PreStop::Sleep { seconds: source.int()? } })?,
+    })?;
+    Ok(hook)
+}
+
+fn restart_rule<'a>(source: &mut impl Source<'a>, into: &mut Vec<RestartRule>) -> Result {
+    let mut rule = RestartRule::default();
+    fields!(source {
+        1 "action" => rule.restarts_all = *source.bytes()? == *b"RestartAllContainers",
+        2 "exitCodes" => fields!(source {
+            1 "operator" => rule.inclusive = match &*source.bytes()? {
+                b"In" => Some(true),
+                b"NotIn" => Some(false),
+                _ => None,
+            },
+            2 "values" => source.int32s(&mut rule.exit_codes)?,
+        })?,
+    })?;
+    into.push(rule);
+    Ok(())
+}
+
+fn condition<'a>(source: &mut impl Source<'a>, into: &mut Vec<Condition<'a>>) -> Result {
+    let (mut kind, mut status, mut since) = (None, None, None);
+    let (mut reason, mut message) = (Bytes::default(), Bytes::default());
+    fields!(source {
+        1 "type" => kind = match &*source.bytes()? {
+            b"PodScheduled" => Some(ConditionKind::Scheduled),
+            b"PodReadyToStartContainers" => Some(ConditionKind::SandboxReady),
+            b"Initialized" => Some(ConditionKind::Initialized),
+            b"Ready" => Some(ConditionKind::Ready),
+            b"DisruptionTarget" => Some(ConditionKind::DisruptionTarget),
+            b"AllContainersRestarting" => Some(ConditionKind::AllContainersRestarting),
+            b"lastcall/Finished" => Some(ConditionKind::Finished),
+            b"lastcall/Retryable" => Some(ConditionKind::Retryable),
+            b"lastcall/Signalled" => Some(ConditionKind::Signalled),
+            b"lastcall/Reported" => Some(ConditionKind::Reported),
+            _ => None,
+        },
+        2 "status" => status = condition_status(source)?,
+        4 "lastTransitionTime" => since = source.time()?,
+        5 "reason" => reason = source.bytes()?,
+        6 "message" => message = source.bytes()?,
+    })?;
+    let Some(mut kind) = kind else { return Ok(()) };
+    if matches!(kind, ConditionKind::Ready | ConditionKind::Initialized | ConditionKind::SandboxReady) {
+        if kind == ConditionKind::Ready && matches!(&*reason, b"PodFailed" | b"PodCompleted") {
+            kind = ConditionKind::PhaseSeen;
+        }
+        // Only their status and time are read.
+        (reason, message) = Default::default();
+    }
+    into.push(Condition { kind, status, since, reason: lossy(reason), message: lossy(message) });
+    Ok(())
+}
+
+fn container_status<'a>(source: &mut impl Source<'a>, into: &mut Vec<NamedStatus<'a>>) -> Result {
+    let NamedStatus { mut name, mut image, mut status } = NamedStatus::default();
+    fields!(source {
+        1 "name" => name = source.bytes()?,
+        2 "state" => status.state = state(source)?,
+        3 "lastState" => if let State::Terminated(exit) = state(source)? { status.last_exit = Some(exit) },
+        5 "restartCount" => status.restarts = source.int32()?,
+        6 "image" => image = source.bytes()?,
+        8 "containerID" => status.id = source.text()?,
+        9 "started" => status.started = source.bool()?,
+        15 "stopSignal" => status.stop_signal = source.text()?,
+    })?;
+    into.push(NamedStatus { name, image, status });
+    Ok(())
+}
+
+fn state<'a>(source: &mut impl Source<'a>) -> Result<State<'a>> {
+    let mut states = [None, None, None];
+    fields!(source {
+        1 "waiting" => {
+            let (mut reason, mut message) = Default::default();
+            fields!(source { 1 "reason" => reason = source.text()?, 2 "message" => message = source.text()? })?;
+            states[1] = Some(State::Waiting { reason, message });
+        },
+        2 "running" => {
+            let mut since = None;
+            fields!(source { 1 "startedAt" => since = source.time()? })?;
+            states[0] = Some(State::Running { since });
+        },
+        3 "terminated" => states[2] = Some(State::Terminated(exit(source)?)),
+    })?;
+    // A careless patch can leave several set. The liveliest wins.
+    Ok(states.into_iter().flatten().next().unwrap_or_default())
+}
+
+fn exit<'a>(source: &mut impl Source<'a>) -> Result<Exit<'a>> {
+    let (mut exit, mut code) = (Exit::default(), None);
+    fields!(source {
+        1 "exitCode" => code = Some(source.int32()?),
+        2 "signal" => exit.signal = source.int32()?,
+        3 "reason" => exit.reason = source.text()?,
+        4 "message" => exit.message = source.text()?,
+        6 "finishedAt" => exit.at = source.time()?,
+    })?;
+    // Both formats always carry it. Taking an absent one for 0 would turn damage into success.
+    exit.code = code.ok_or(Fault::Expected("an exitCode"))?;
+    Ok(exit)
+}

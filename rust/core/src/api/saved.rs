@@ -1,0 +1,164 @@
+//! Objects as people save them: one alone, a list, an array, watch events or several of those in a row.
+
+use super::event::Event;
+use super::node::Node;
+use super::pod::{Draft, Pod};
+use crate::wire::{
+    Bytes, Error, Fault, Identity, Item, Json, Kind, MAGIC, Protobuf, Result, Source, Unreadable, fields, json_object,
+    open_envelope, protobuf_object,
+};
+
+/// Lists of lists exist, but never deep ones.
+const MAX_LIST_DEPTH: usize = 8;
+
+/// What was made of each pod, in order, and what was saved beside the pods.
+pub struct Saved<'a, T> {
+    pub pods: Vec<T>,
+    pub events: Vec<Event<'a>>,
+    pub nodes: Vec<Node<'a>>,
+    pub unreadable: Vec<Unreadable>,
+}
+
+/// Maps each pod in `input` through `each`. Kinds that lastcall does not read are passed over.
+pub fn read_saved<T>(input: &[u8], each: impl FnMut(&Pod) -> T) -> Result<Saved<'_, T>> {
+    let saved = Saved { pods: Vec::new(), events: Vec::new(), nodes: Vec::new(), unreadable: Vec::new() };
+    let mut reader = Reader { each, saved };
+    if input.starts_with(MAGIC) {
+        reader.protobuf(input)?;
+    } else {
+        let mut json = Json::new(input);
+        reader.documents(&mut json).map_err(|error| error.on_line(json.line()))?;
+    }
+    Ok(reader.saved)
+}
+
+struct Reader<'a, T, F> {
+    each: F,
+    saved: Saved<'a, T>,
+}
+
+impl<'a, T, F: FnMut(&Pod) -> T> Reader<'a, T, F> {
+    fn take(&mut self, item: Item<Pod>) {
+        match item {
+            Ok(pod) if pod.ordinary().next().is_none() => {
+                self.refuse(pod.meta.identity(), &Fault::Expected("spec.containers").into());
+            }
+            Ok(pod) => self.saved.pods.push((self.each)(&pod)),
+            Err(unreadable) => self.saved.unreadable.push(unreadable),
+        }
+    }
+
+    fn refuse(&mut self, pod: Identity, error: &Error) {
+        self.saved.unreadable.push(Unreadable::new(Pod::NAME, pod, error));
+    }
+
+    /// The two Event APIs share a kind but not their field numbers, so Events are read only from JSON.
+    fn protobuf(&mut self, input: &'a [u8]) -> Result {
+        let (kind, raw) = open_envelope(input)?;
+        let mut source = Protobuf::new(raw);
+        match &*kind {
+            b"Pod" => self.take(protobuf_object::<Pod>(raw)),
+            b"PodList" => fields!(source { 2 "items" => self.take(protobuf_object::<Pod>(source.payload()?)) })?,
+            b"Node" => self.saved.nodes.extend(protobuf_object::<Node>(raw)),
+            b"NodeList" => {
+                fields!(source { 2 "items" => self.saved.nodes.extend(protobuf_object::<Node>(source.payload()?)) })?;
+            }
+            _ => {}
+        }
+        Ok(())
+    }
+
+    fn documents(&mut self, json: &mut Json<'a>) -> Result {
+        loop {
+            self.value(json, 0, b"")?;
+            if json.peek().is_err() {
+                return Ok(());
+            }
+        }
+    }
+
+    /// `implied` is the kind of a typed list's items, which have none of their own.
+    fn value(&mut self, json: &mut Json<'a>, depth: usize, implied: &[u8]) -> Result {
+        let start = *json;
+        if depth <= MAX_LIST_DEPTH {
+            match json.peek()? {
+                b'[' => return json.repeated(|json| self.value(json, depth + 1, implied)),
+                b'{' if self.object(json, depth, implied)? => return Ok(()),
+                _ => *json = start,
+            }
+        }
+        json.skip()?;
+        let error = Error::from(Fault::Expected("a Kubernetes object"));
+        if depth == 0 || depth > MAX_LIST_DEPTH {
+            return Err(error);
+        }
+        self.refuse(Identity { name: "without a name", ..Identity::default() }, &error);
+        Ok(())
+    }
+
+    /// False if the object is not one of Kubernetes. Its kind may come last, or never, so it is first read as a pod.
+    fn object(&mut self, json: &mut Json<'a>, depth: usize, implied: &[u8]) -> Result<bool> {
+        let (mut again, before) = (*json, (self.saved.pods.len(), self.saved.unreadable.len()));
+        let (mut kind, mut api_version, mut holds_others) = (Bytes::default(), Bytes::default(), false);
+        // Why it is no pod; an error only if it turns out to claim that it is.
+        let mut misfit = None;
+        let mut pod = Pod::default();
+        let mut draft = Draft::new(&mut pod);
+        json.members(|json, key| {
+            let start = *json;
+            let read = match &*key {
+                b"kind" => json.bytes().map(|it| kind = it),
+                b"apiVersion" => json.bytes().map(|it| api_version = it),
+                b"metadata" => draft.pod.meta.read(json).map_err(|error| error.inside("metadata")),
+                b"spec" => draft.spec(json).map_err(|error| error.inside("spec")),
+                b"status" => draft.status(json).map_err(|error| error.inside("status")),
+                b"items" | b"object" => {
+                    holds_others = true;
+                    return self.value(json, depth + 1, kind.strip_suffix(b"List").unwrap_or_default());
+                }
+                _ => json.skip(),
+            };
+            match read {
+                Err(error) if matches!(error.fault(), Fault::Expected(_)) => {
+                    misfit.get_or_insert(error);
+                    *json = start;
+                    json.skip()
+                }
+                other => other,
+            }
+        })?;
+        draft.finish();
+
+        let is_core = !api_version.contains(&b'/');
+        let is_pod = match if kind.is_empty() { implied } else { &kind } {
+            b"" if holds_others => return Ok(true),
+            b"List" | b"PodList" if is_core => return Ok(true),
+            // One that cannot be read is done without, like any fact that is missing.
+            b"Event" if is_core || api_version.starts_with(b"events.k8s.io/") => {
+                self.saved.events.extend(json_object::<Event>(&mut again)?);
+                false
+            }
+            b"Node" if is_core => {
+                self.saved.nodes.extend(json_object::<Node>(&mut again)?);
+                false
+            }
+            b"" if pod.containers.is_empty() && (depth == 0 || pod.meta.name.is_empty()) => return Ok(false),
+            b"" | b"Pod" => is_core,
+            // No other core kind has containers, so this is a misspelt pod.
+            _ if is_core && !pod.containers.is_empty() => {
+                misfit = Some(Error::from(Fault::Expected("Pod")).inside("kind"));
+                true
+            }
+            _ => false,
+        };
+        // Whatever looked like pods inside it was something else.
+        self.saved.pods.truncate(before.0);
+        self.saved.unreadable.truncate(before.1);
+        match misfit {
+            Some(error) if is_pod => self.refuse(pod.meta.identity(), &error),
+            None if is_pod => self.take(Ok(pod)),
+            _ => {}
+        }
+        Ok(true)
+    }
+}

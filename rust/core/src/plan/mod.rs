@@ -1,0 +1,106 @@
+//! Turns a judgement into what the controller or the agent has to do about it.
+
+mod action;
+mod report;
+mod stop;
+mod teardown;
+mod warning;
+mod work;
+
+pub use action::Action;
+pub use report::Receiver;
+pub use stop::Stop;
+pub use teardown::{Teardown, is_stopping};
+pub use warning::Warning;
+pub use work::{Finish, Notice, PodRef, Report, WorkItem};
+
+use crate::api::pod::Pod;
+use crate::rules::{Facts, Judgement};
+use crate::time::{Time, earliest};
+
+/// Whom a store works for.
+#[derive(Clone, Debug)]
+pub enum Mode {
+    Controller(Installation),
+    Agent,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Installation {
+    /// The same for all its replicas, and written into each record.
+    pub name: String,
+    pub receivers: Vec<Receiver>,
+    /// Verdicts found at the first sync are news only if they came after this.
+    pub horizon: Time,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Needs {
+    pub action: Option<Action>,
+    /// The verdict is final, and not known to have been announced.
+    pub report: bool,
+    pub warning: Option<Warning>,
+    /// The agent has containers to stop.
+    pub stop: bool,
+}
+
+impl Needs {
+    pub fn any(self) -> bool {
+        self != Self::default()
+    }
+
+    /// Due to be finished, whether or not a guard lets it be.
+    pub fn is_overdue(self) -> bool {
+        self.action.is_some() || self.warning.is_some_and(Warning::is_guard)
+    }
+}
+
+pub struct Plan<'p> {
+    pod: &'p Pod<'p>,
+    facts: &'p Facts<'p>,
+    judgement: &'p Judgement,
+    now: Time,
+    pub needs: Needs,
+    /// When to look again if nothing changes.
+    pub wake: Option<Time>,
+    /// The verdict was already old when the store first synced.
+    pub history: bool,
+}
+
+impl<'p> Plan<'p> {
+    /// `was_history` is None for a pod that is seen for the first time in the first list.
+    pub fn new(
+        pod: &'p Pod,
+        facts: &'p Facts,
+        judgement: &'p Judgement,
+        mode: &Mode,
+        was_history: Option<bool>,
+        now: Time,
+    ) -> Self {
+        let mut plan = Self { pod, facts, judgement, now, needs: Needs::default(), wake: None, history: false };
+        match mode {
+            Mode::Agent => plan.needs.stop = plan.stops().count() > 0,
+            Mode::Controller(installation) => {
+                plan.history = plan.is_settled() && was_history.unwrap_or_else(|| plan.is_older_than(installation));
+                plan.wake = judgement.due();
+                let action = plan.action();
+                let guard = plan.guard(action);
+                plan.needs = Needs {
+                    action: action.filter(|_| guard.is_none()),
+                    report: plan.is_owed_a_report(installation),
+                    warning: guard.or_else(|| plan.warning(installation)).filter(|_| !plan.history),
+                    stop: false,
+                };
+            }
+        }
+        plan
+    }
+
+    /// Whether `deadline` has passed. If not, the plan wakes for it.
+    fn past(&mut self, deadline: Time) -> bool {
+        if self.now < deadline {
+            self.wake = earliest(self.wake, Some(deadline));
+        }
+        self.now >= deadline
+    }
+}

@@ -1,0 +1,128 @@
+//! What is handed to Python: one small type for each consumer.
+
+use super::report::reported_to;
+use super::{Action, Mode, Plan, Stop, Warning};
+use crate::api::pod::{Phase, Pod};
+use crate::rules::{Record, Verdict};
+use crate::time::Time;
+
+/// The API server's limit on all the annotations of an object.
+const MAX_ANNOTATION_BYTES: usize = 256 << 10;
+
+#[derive(Clone, Debug)]
+pub enum WorkItem {
+    Finish(Finish),
+    Report(Report),
+    Notice(Notice),
+    Stop(Stop),
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct PodRef {
+    pub namespace: String,
+    pub name: String,
+    pub uid: String,
+    /// API version, kind, name and UID.
+    pub owner: Option<[String; 4]>,
+}
+
+/// A write, for the actuator.
+#[derive(Clone, Debug)]
+pub struct Finish {
+    pub pod: PodRef,
+    pub action: Action,
+    pub verdict: Verdict,
+    /// The write is conditional on it.
+    pub resource_version: String,
+    pub due_since: Time,
+    pub from_grace: bool,
+    pub unrecoverable: bool,
+    /// The key and value of the annotation that records the verdict.
+    pub record: (&'static str, String),
+}
+
+/// A final verdict, for Events and webhooks.
+#[derive(Clone, Debug)]
+pub struct Report {
+    pub pod: PodRef,
+    pub verdict: Verdict,
+    pub node: String,
+    pub labels: Vec<(String, String)>,
+    pub phase: Phase,
+    pub deleted: bool,
+    pub finished_by_lastcall: bool,
+    /// When the verdict became final, as near as the status tells.
+    pub ended_at: Time,
+    /// When this store learnt of it.
+    pub seen_at: Time,
+    pub reported_to: Vec<String>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Notice {
+    pub pod: PodRef,
+    pub warning: Warning,
+    pub message: String,
+    /// When what it warns of came about.
+    pub at: Time,
+}
+
+impl From<&Pod<'_>> for PodRef {
+    fn from(Pod { meta, .. }: &Pod) -> Self {
+        Self {
+            namespace: meta.namespace.to_string(),
+            name: meta.name.to_string(),
+            uid: meta.uid.to_string(),
+            owner: meta
+                .owner
+                .as_ref()
+                .map(|it| [&it.api_version, &it.kind, &it.name, &it.uid].map(ToString::to_string)),
+        }
+    }
+}
+
+impl Plan<'_> {
+    /// Everything that the pod needs. `since` is when those needs arose.
+    pub fn work(&self, mode: &Mode, since: Time, into: &mut Vec<WorkItem>) {
+        let Mode::Controller(installation) = mode else { return into.extend(self.stops().map(WorkItem::Stop)) };
+        let (pod, cause) = (self.pod, &self.judgement.cause);
+        if let Some(action) = self.needs.action {
+            let verdict = self.judgement.verdict(pod);
+            let record = cause.record.as_deref().cloned();
+            let record = record.unwrap_or_else(|| Record { at: self.now, by: installation.name.clone() });
+            let replaced =
+                pod.meta.annotation(Record::ANNOTATION).map_or(0, |old| Record::ANNOTATION.len() + old.len());
+            let room =
+                (MAX_ANNOTATION_BYTES + replaced).saturating_sub(pod.meta.annotation_bytes + Record::ANNOTATION.len());
+            into.push(WorkItem::Finish(Finish {
+                pod: pod.into(),
+                action,
+                resource_version: pod.meta.resource_version.to_string(),
+                due_since: since,
+                from_grace: cause.from_grace,
+                unrecoverable: cause.unrecoverable,
+                record: (Record::ANNOTATION, record.annotation(&verdict, &pod.meta.resource_version, room)),
+                verdict,
+            }));
+        }
+        if self.needs.report {
+            into.push(WorkItem::Report(Report {
+                pod: pod.into(),
+                verdict: self.judgement.verdict(pod),
+                node: pod.node.to_string(),
+                labels: pod.meta.labels.iter().map(|(key, value)| (key.to_string(), value.to_string())).collect(),
+                phase: pod.phase,
+                deleted: pod.meta.deletion.is_some(),
+                finished_by_lastcall: cause.record.is_some(),
+                ended_at: cause.record.as_ref().map(|record| record.at).or_else(|| pod.last_change()).unwrap_or(since),
+                seen_at: since,
+                reported_to: reported_to(pod).map(String::from).collect(),
+            }));
+        }
+        if let Some(warning) = self.needs.warning {
+            let at = self.written_by_another(installation).filter(|_| warning == Warning::InstallationsOverlap);
+            let message = self.describe(warning);
+            into.push(WorkItem::Notice(Notice { pod: pod.into(), warning, message, at: at.unwrap_or(since) }));
+        }
+    }
+}

@@ -1,0 +1,92 @@
+//! One pass down the table: the pod, and the questions that several rows ask of it.
+
+use super::problems::start_problem;
+use super::roles::{Resolved, Role};
+use super::{Cause, Facts};
+use crate::api::pod::{Container, Exit, Pod, State};
+use crate::time::Time;
+
+pub struct RuleContext<'c> {
+    pub pod: &'c Pod<'c>,
+    pub facts: &'c Facts<'c>,
+    pub resolved: &'c Resolved,
+    pub now: Time,
+    /// The earliest row passed over only because its time has not come, or else the first that lacks proof.
+    pub upcoming: Option<(Option<Time>, Cause)>,
+}
+
+impl<'c> RuleContext<'c> {
+    pub fn new(pod: &'c Pod<'c>, facts: &'c Facts<'c>, resolved: &'c Resolved, now: Time) -> Self {
+        Self { pod, facts, resolved, now, upcoming: None }
+    }
+
+    /// The cause if `deadline` has passed. Otherwise it may be the next thing to fall due.
+    pub fn past(&mut self, deadline: Time, cause: Cause) -> Option<Cause> {
+        if self.now >= deadline {
+            return Some(cause);
+        }
+        if self.upcoming.as_ref().and_then(|(first, _)| *first).is_none_or(|first| deadline < first) {
+            self.upcoming = Some((Some(deadline), cause));
+        }
+        None
+    }
+
+    /// Each container, with its index and its role.
+    pub fn containers(&self) -> impl Iterator<Item = (usize, &'c Container<'c>, Role)> + use<'c> {
+        let roles = &self.resolved.roles;
+        self.pod.containers.iter().enumerate().map(move |(index, container)| (index, container, roles[index]))
+    }
+
+    pub fn with_role(&self, role: Role) -> impl Iterator<Item = (usize, &'c Container<'c>)> + use<'c> {
+        self.containers().filter(move |(.., it)| *it == role).map(|(index, container, _)| (index, container))
+    }
+
+    pub fn main_started(&self) -> bool {
+        self.with_role(Role::Main).any(|(_, main)| main.has_started())
+    }
+
+    pub fn init_running(&self) -> bool {
+        self.with_role(Role::Init).any(|(_, init)| init.is_running())
+    }
+
+    pub fn has_succeeded(&self, container: &Container<'c>) -> bool {
+        self.pod.ending(container).is_some_and(|exit| exit.code == 0)
+    }
+
+    /// When the last main ended, once they all have.
+    pub fn mains_ended(&self) -> Option<Time> {
+        let mut last = Time::default();
+        for (_, main) in self.with_role(Role::Main) {
+            last = last.max(self.time_of(self.pod.ending(main)?));
+        }
+        Some(last)
+    }
+
+    /// When the last main ended, once they all have with exit code 0.
+    pub fn mains_succeeded(&self) -> Option<Time> {
+        self.with_role(Role::Main).all(|(_, main)| self.has_succeeded(main)).then(|| self.mains_ended())?
+    }
+
+    pub fn time_of(&self, exit: &Exit) -> Time {
+        exit.at.or_else(|| self.pod.last_change()).unwrap_or_default()
+    }
+
+    pub fn first_to_fail(&self, role: Role) -> Option<(usize, &'c Exit<'c>)> {
+        let endings = self.with_role(role).filter_map(|(index, container)| Some((index, self.pod.ending(container)?)));
+        endings.filter(|(_, exit)| exit.code != 0).min_by_key(|(_, exit)| (exit.at.is_none(), exit.at))
+    }
+
+    /// The † of the table: without fail-fast, one container's fault must not end another main's work.
+    pub fn may_blame(&self, culprit: usize) -> bool {
+        let pod = self.pod;
+        let at_work = |main: &Container| match main.status.state {
+            State::Running { .. } => true,
+            State::Terminated(_) => pod.ending(main).is_none(),
+            _ if main.has_started() => true,
+            // On its way to a first start, as during a long pull, unless the culprit blocks it.
+            _ => !pod.containers[culprit].init && start_problem(main).is_none() && !pod.phase.is_terminal(),
+        };
+        self.resolved.policy.fail_fast
+            || !self.with_role(Role::Main).any(|(index, main)| index != culprit && at_work(main))
+    }
+}

@@ -1,0 +1,43 @@
+//! What is known around a pod. Whatever is missing is done without.
+
+use std::time::Duration;
+
+use super::FirstSeen;
+use super::events::PodEvents;
+use crate::api::node::Node;
+
+#[derive(Clone, Copy, Default)]
+pub struct Facts<'f> {
+    /// None if nothing is known of the pod's node.
+    pub node: Option<NodeFacts>,
+    /// None if Events cannot be read.
+    pub events: Option<&'f PodEvents>,
+    /// None for a single look at a pod, as `explain` takes.
+    pub watch: Option<Watch<'f>>,
+}
+
+/// The default is a node that does not exist.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct NodeFacts {
+    pub ready: bool,
+    pub is_virtual: bool,
+}
+
+impl From<&Node<'_>> for NodeFacts {
+    fn from(node: &Node) -> Self {
+        Self { ready: node.ready, is_virtual: node.is_virtual() }
+    }
+}
+
+/// What comes of having watched the pod.
+///
+/// Its times are on the watcher's own clock, which nobody can set, and which stands still while the watcher is blind.
+#[derive(Clone, Copy)]
+pub struct Watch<'f> {
+    pub first_seen: &'f FirstSeen,
+    pub now: Duration,
+    /// None while the watcher is blind.
+    pub live_since: Option<Duration>,
+    /// By when kubelets have had the time to report again, after the last outage.
+    pub caught_up: Duration,
+}

@@ -1,0 +1,153 @@
+//! Remembers when a watcher first saw each of a pod's symptoms, and when the status last showed it anew.
+
+use std::time::Duration;
+
+use super::events::fingerprint;
+use super::problems::{StartProblem, has_passing_fault, is_down, is_stalled_init, is_unscheduled, start_problem};
+use super::proof::SETTLING;
+use super::roles::ESSENTIAL;
+use crate::api::pod::{Container, Exit, Pod};
+use crate::time::Time;
+
+/// Something whose duration matters. A number indexes [`Pod::containers`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Symptom {
+    Problem(usize, StartProblem),
+    /// The problem is of a kind that is likely to pass.
+    Passing(usize),
+    /// An ordinary container is not running, and has not ended.
+    Down(usize),
+    InitStalled,
+    Unscheduled,
+    NotStarted,
+}
+
+/// One sign of the kubelet at work: an Event, or a change of status.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Sighting {
+    /// By the node's clock. A change of status has no time of its own.
+    pub at: Option<Time>,
+    /// By the watcher's clock.
+    pub heard: Duration,
+    /// It shows the error itself, and not just that a pass began.
+    pub conclusive: bool,
+}
+
+/// The latest of a series of sightings, and an earlier one that is kept long enough to settle.
+#[derive(Clone, Debug)]
+pub(super) struct Heard {
+    earlier: Sighting,
+    pub latest: Sighting,
+}
+
+impl Heard {
+    pub fn new(sighting: Sighting) -> Self {
+        Self { earlier: sighting, latest: sighting }
+    }
+
+    pub fn push(&mut self, sighting: Sighting) {
+        if sighting.heard >= self.earlier.heard + 2 * SETTLING {
+            self.earlier = self.latest;
+        }
+        self.latest = sighting;
+    }
+
+    pub fn both(&self) -> [Sighting; 2] {
+        [self.earlier, self.latest]
+    }
+}
+
+#[derive(Clone, Debug)]
+pub(super) struct Clock {
+    symptom: Symptom,
+    pub since: Duration,
+    /// Of the container's image. A corrected one starts the clock again.
+    image: u64,
+    /// Of the container's state, to notice a change.
+    state: u64,
+    pub changes: Option<Heard>,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct FirstSeen(Vec<Clock>);
+
+impl FirstSeen {
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    pub(super) fn clock(&self, symptom: Symptom) -> Option<&Clock> {
+        self.0.iter().find(|clock| clock.symptom == symptom)
+    }
+
+    /// Starts a clock for each new symptom, and drops those of symptoms that have cleared.
+    pub fn update(&mut self, pod: &Pod, now: Duration) {
+        let present = symptoms(pod);
+        self.0.retain_mut(|clock| {
+            let Some(container) = clock.symptom.container(pod) else { return present.contains(&clock.symptom) };
+            let state = state_of(container);
+            if std::mem::replace(&mut clock.state, state) != state {
+                let conclusive = container.waiting_reason().is_none_or(|reason| reason != "ImagePullBackOff");
+                let sighting = Sighting { at: None, heard: now, conclusive };
+                clock.changes.get_or_insert(Heard::new(sighting)).push(sighting);
+            }
+            clock.image == fingerprint(&container.image)
+                && (present.contains(&clock.symptom) || is_between_attempts(container, clock.symptom))
+        });
+        for symptom in present {
+            if self.clock(symptom).is_none() {
+                let (image, state) = symptom.container(pod).map_or((0, 0), |it| (fingerprint(&it.image), state_of(it)));
+                self.0.reserve_exact(1);
+                self.0.push(Clock { symptom, since: now, image, state, changes: None });
+            }
+        }
+    }
+
+    /// Drops the clock that every pod starts, once the rules have no more use for it.
+    pub fn forget_not_started(&mut self) {
+        self.0.retain(|clock| clock.symptom != Symptom::NotStarted);
+    }
+}
+
+impl Symptom {
+    pub(super) fn container<'p, 'a>(self, pod: &'p Pod<'a>) -> Option<&'p Container<'a>> {
+        match self {
+            Self::Problem(index, _) | Self::Passing(index) | Self::Down(index) => pod.containers.get(index),
+            Self::InitStalled | Self::Unscheduled | Self::NotStarted => None,
+        }
+    }
+}
+
+fn state_of(container: &Container) -> u64 {
+    fingerprint((container.waiting_reason(), container.status.restarts))
+}
+
+fn symptoms(pod: &Pod) -> Vec<Symptom> {
+    let (mut present, has_essentials) = (Vec::new(), pod.meta.annotation(ESSENTIAL).is_some());
+    for (index, container) in pod.containers.iter().enumerate() {
+        for problem in StartProblem::ALL.into_iter().filter(|problem| problem.afflicts(container)) {
+            present.push(Symptom::Problem(index, problem));
+            present.extend(has_passing_fault(container).then_some(Symptom::Passing(index)));
+        }
+        present.extend((has_essentials && is_down(pod, container)).then_some(Symptom::Down(index)));
+        present.extend(is_stalled_init(pod, index).then_some(Symptom::InitStalled));
+    }
+    present.extend(is_unscheduled(pod).then_some(Symptom::Unscheduled));
+    // Whether it counts depends on the containers' roles: see `forget_not_started`.
+    let not_started = !pod.node.is_empty() && !pod.ordinary().all(Container::has_started);
+    present.extend(not_started.then_some(Symptom::NotStarted));
+    present
+}
+
+/// A container that keeps failing goes through several states in turn, which share one clock.
+fn is_between_attempts(container: &Container, symptom: Symptom) -> bool {
+    match symptom {
+        Symptom::Problem(_, StartProblem::ImagePull | StartProblem::Start) | Symptom::Passing(_) => {
+            start_problem(container).is_some()
+                || container.waiting_reason() == Some("CrashLoopBackOff")
+                || container.exit().is_some_and(Exit::never_ran)
+        }
+        Symptom::Down(_) => container.status.restarts > 0,
+        _ => false,
+    }
+}

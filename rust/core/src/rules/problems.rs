@@ -1,0 +1,129 @@
+//! Recognises what can keep a pod from starting.
+
+use crate::api::pod::{ConditionKind, Container, Exit, Pod, State};
+
+/// Why a container cannot start or stay up.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum StartProblem {
+    InvalidImageName,
+    ImagePull,
+    Start,
+    CrashLoop,
+}
+
+impl StartProblem {
+    /// In the table's order.
+    pub const ALL: [Self; 4] = [Self::InvalidImageName, Self::ImagePull, Self::Start, Self::CrashLoop];
+
+    pub fn afflicts(self, container: &Container) -> bool {
+        match self {
+            Self::CrashLoop => {
+                container.is_native_sidecar() && container.status.restarts >= 3 && !container.status.started
+            }
+            _ => start_problem(container) == Some(self),
+        }
+    }
+}
+
+/// The set of reasons is open. One that is not here never fails a pod.
+pub fn start_problem(container: &Container) -> Option<StartProblem> {
+    let (reason, message) = match &container.status.state {
+        State::Waiting { reason, message } => (reason, message),
+        // Some kubelets never try such a sidecar again.
+        State::Terminated(exit) if exit.never_ran() && container.is_native_sidecar() => {
+            return Some(StartProblem::Start);
+        }
+        _ => return None,
+    };
+    let problem = match &**reason {
+        "InvalidImageName" => StartProblem::InvalidImageName,
+        "ErrImagePull"
+        | "ImagePullBackOff"
+        | "ErrImageNeverPull"
+        | "ImageInspectError"
+        | "RegistryUnavailable"
+        | "SignatureValidationFailed" => StartProblem::ImagePull,
+        "CreateContainerConfigError"
+        | "CreateContainerError"
+        | "RunContainerError"
+        | "PreCreateHookError"
+        | "PreStartHookError"
+        | "PostStartHookError" => StartProblem::Start,
+        _ => return None,
+    };
+    let is_of_old_image =
+        container.status.of_other_image || quoted_image(message).is_some_and(|it| it != container.image);
+    (!is_of_old_image).then_some(problem)
+}
+
+/// The image in the kubelet's own messages, which quote it just as the spec had it.
+fn quoted_image(message: &str) -> Option<&str> {
+    let openings = ["Back-off pulling image \"", "Failed to apply default image tag \"", "Container image \""];
+    let (image, _) = openings.iter().find_map(|opening| message.strip_prefix(opening))?.split_once('"')?;
+    (!image.contains('\\')).then_some(image)
+}
+
+/// Whether the kubelet's next attempt could be a long download.
+pub fn may_download(container: &Container) -> bool {
+    start_problem(container) == Some(StartProblem::ImagePull) && container.waiting_reason() != Some("ErrImageNeverPull")
+}
+
+pub fn has_passing_fault(container: &Container) -> bool {
+    matches!(&container.status.state, State::Waiting { message, .. } if is_passing_fault(message))
+}
+
+/// Whether an error tells of throttling, a broken transfer or a slow runtime, which say nothing against the pod.
+pub fn is_passing_fault(message: &str) -> bool {
+    const SIGNS: [&str; 21] = [
+        "toomanyrequests",
+        "too many requests",
+        "rate limit",
+        "rate exceeded",
+        "qps exceeded",
+        "quota exceeded",
+        "throttl",
+        "internal server error",
+        "bad gateway",
+        "service unavailable",
+        "gateway time",
+        "connection reset",
+        "broken pipe",
+        "timeout",
+        "timed out",
+        "deadline exceeded",
+        "deadlineexceeded",
+        "canceled",
+        "cancelled",
+        "is reserved",
+        "failed to reserve",
+    ];
+    let message = message.to_ascii_lowercase();
+    // References, URLs and quoted names can look like anything.
+    let words = message.split_whitespace().filter(|word| !word.contains('/') && !word.starts_with('"'));
+    let words: Vec<_> = words.map(|word| word.trim_matches(|c: char| !c.is_alphanumeric())).collect();
+    let is_sign = |word: &&str| *word == "eof" || word.len() == 3 && matches!(word.parse(), Ok(429 | 500..=599));
+    let prose = words.join(" ");
+    words.iter().any(is_sign) || SIGNS.iter().any(|sign| prose.contains(sign))
+}
+
+/// An ordinary container that has yet to start, or to start again.
+pub fn is_down(pod: &Pod, container: &Container) -> bool {
+    !container.init && !container.is_running() && pod.ending(container).is_none()
+}
+
+/// Out of memory with exit 0, which the kubelet neither goes on from nor calls a failure.
+pub fn is_stalled_init(pod: &Pod, index: usize) -> bool {
+    let container = &pod.containers[index];
+    container.init
+        && pod.ending(container).is_some_and(Exit::out_of_memory)
+        && pod.condition_false(ConditionKind::SandboxReady).is_some()
+        && !pod.containers[index + 1..].iter().any(Container::has_started)
+}
+
+/// The pod is free to be scheduled, and its scheduler has found no node or has not answered at all.
+///
+/// A `SchedulerError` does not count: a binding that the gate has refused for now shows as one.
+pub fn is_unscheduled(pod: &Pod) -> bool {
+    let stands = |reason: &str| matches!(reason, "Unschedulable" | "SchedulingGated");
+    !pod.gated && pod.node.is_empty() && pod.condition(ConditionKind::Scheduled).is_none_or(|it| stands(&it.reason))
+}

@@ -1,0 +1,152 @@
+//! Proof that a problem lasted to the end of its grace.
+//!
+//! The kubelet publishes a pod's status as it begins each pass over it. While a pass is blocked, in a long pull or a
+//! postStart hook, the error of the pass before stays on show. So a status is believed only beside a sign of a pass
+//! after the grace ran out, with no later word of progress.
+
+use std::time::Duration;
+
+use super::context::RuleContext;
+use super::events::{Note, PodEvents, Word};
+use super::first_seen::{Sighting, Symptom};
+use super::problems::{StartProblem, may_download};
+use crate::api::pod::{ConditionKind, Container};
+use crate::time::Time;
+
+/// How long after a sign to wait for the rest of its pass, and for a status that is on its way.
+pub const SETTLING: Duration = Duration::from_secs(2);
+/// How long a sign stays good, as for a pod that a guard holds back.
+const FRESH_FOR: Duration = Duration::from_secs(30);
+/// Longer than the time from one pass over a failing pod to the next.
+const PASS_PERIOD: Duration = Duration::from_secs(20);
+/// With no Events to tell of a pull, the back-off between pulls has to be longer than a pass.
+const LONG_BACK_OFF: Duration = Duration::from_secs(120);
+/// An Event's time is cut to the second.
+const CUT_OFF: Duration = Duration::from_millis(999);
+
+impl RuleContext<'_> {
+    /// From when it is proven that `symptom` outlasted `deadline`. None while there is no proof.
+    pub fn proven_at(&self, deadline: Time, symptom: Symptom) -> Option<Time> {
+        let events = self.facts.events.unwrap_or(PodEvents::NONE);
+        let inquiry = Inquiry { context: self, events, container: symptom.container(self.pod), symptom, deadline };
+        let caught_up = self.facts.watch.map_or(deadline, |watch| self.wall_time(watch.caught_up));
+        match symptom {
+            // No kubelet is involved, and the write fails if the pod has been bound meanwhile.
+            Symptom::Unscheduled => Some(caught_up),
+            _ if self.pod.phase.is_terminal() || self.facts.watch.is_none() && events.notes.is_empty() => {
+                Some(deadline)
+            }
+            _ => match inquiry.abandoned_since() {
+                Some(exit) => inquiry.progress().all(|note| note.heard.latest.at <= Some(exit)).then_some(caught_up),
+                None => inquiry.by_events().chain(inquiry.by_status(caught_up)).min(),
+            },
+        }
+    }
+}
+
+struct Inquiry<'i> {
+    context: &'i RuleContext<'i>,
+    events: &'i PodEvents,
+    /// The one with the symptom, unless it is the whole pod's.
+    container: Option<&'i Container<'i>>,
+    symptom: Symptom,
+    deadline: Time,
+}
+
+impl Inquiry<'_> {
+    /// The time of an exit after which the kubelet does nothing more, so that no sign will ever come.
+    fn abandoned_since(&self) -> Option<Time> {
+        match self.symptom {
+            Symptom::InitStalled => self.context.pod.containers.iter().filter_map(Container::latest_exit_time).max(),
+            Symptom::Problem(_, StartProblem::Start) => self.container?.exit().map(|exit| self.context.time_of(exit)),
+            _ => None,
+        }
+    }
+
+    fn is_own(&self, note: &Note) -> bool {
+        self.container.is_none_or(|container| note.may_concern(&container.name))
+    }
+
+    /// The notes that tell of the pod getting somewhere.
+    fn progress(&self) -> impl Iterator<Item = &Note> {
+        self.events.notes.iter().filter(|note| match note.word {
+            Word::Pulling | Word::Starting => true,
+            Word::Pulled => matches!(self.symptom, Symptom::Problem(_, StartProblem::ImagePull)) && self.is_own(note),
+            Word::Failed | Word::Pass | Word::VolumeFailed => false,
+        })
+    }
+
+    fn by_events(&self) -> impl Iterator<Item = Time> {
+        let sightings = self.events.notes.iter().flat_map(|note| note.heard.both().map(|sighting| (note, sighting)));
+        sightings.filter_map(|(note, sighting)| {
+            let at = sighting.at.filter(|&at| at + CUT_OFF >= self.deadline)?;
+            let tells = match note.word {
+                Word::Failed if self.is_own(note) => true,
+                Word::Failed | Word::Pulled | Word::Pass => self.a_pass_is_enough(at),
+                Word::VolumeFailed => self.context.pod.condition_true(ConditionKind::SandboxReady).is_none(),
+                Word::Pulling | Word::Starting => false,
+            };
+            let is_latest_word = self.progress().all(|progress| self.overrides(note, at, progress));
+            (tells && is_latest_word).then(|| self.settled(sighting))?
+        })
+    }
+
+    /// The status turning to another error also shows a new pass.
+    fn by_status(&self, caught_up: Time) -> impl Iterator<Item = Time> {
+        let clock = self.context.facts.watch.and_then(|watch| watch.first_seen.clock(self.symptom));
+        let changes = clock.into_iter().flat_map(|clock| clock.changes.iter().map(move |heard| (clock.since, heard)));
+        changes.flat_map(|(since, heard)| heard.both().map(|it| (since, it))).filter_map(move |(since, sighting)| {
+            let at = self.context.wall_time(sighting.heard);
+            let tells = match self.context.facts.events {
+                Some(_) => sighting.conclusive || self.a_pass_is_enough(at),
+                None => sighting.conclusive && sighting.heard >= since + LONG_BACK_OFF,
+            };
+            // The status of the very pass that is pulling can arrive after its Event.
+            let is_latest_word = self.progress().all(|progress| {
+                self.has_failed_since(progress) || {
+                    sighting.conclusive && sighting.heard >= progress.heard.latest.heard + PASS_PERIOD / 2
+                }
+            });
+            (tells && is_latest_word && at >= caught_up).then(|| self.settled(sighting))?
+        })
+    }
+
+    /// Whether it is enough that a pass began `at`, though nothing says how it went.
+    fn a_pass_is_enough(&self, at: Time) -> bool {
+        // Unless Events are being dropped, a pass that gets anywhere says so.
+        !self.events.may_be_muted()
+            || at >= self.deadline + PASS_PERIOD && !self.context.pod.containers.iter().any(may_download)
+    }
+
+    /// Whether `sign`, which happened `at`, is a later word than `progress`.
+    fn overrides(&self, sign: &Note, at: Time, progress: &Note) -> bool {
+        let progressed = progress.heard.latest.at.unwrap_or_default();
+        let is_its_result = sign.word == Word::Failed || (sign.word, progress.word) == (Word::Pulled, Word::Pulling);
+        if is_its_result && sign.shares_container_with(progress) {
+            at >= progressed
+        } else if self.is_own(progress) && !self.has_failed_since(progress) {
+            // Another container's Event can be from the same pass.
+            at >= progressed + PASS_PERIOD
+        } else {
+            at > progressed
+        }
+    }
+
+    fn has_failed_since(&self, progress: &Note) -> bool {
+        self.events.notes.iter().any(|note| {
+            note.word == Word::Failed
+                && note.shares_container_with(progress)
+                && note.heard.latest.at >= progress.heard.latest.at
+        })
+    }
+
+    /// When a sighting can be relied on. None if the watcher had it too early, or too long ago.
+    fn settled(&self, sighting: Sighting) -> Option<Time> {
+        let Some(watch) = self.context.facts.watch else {
+            return sighting.at.filter(|&at| at <= self.context.now).map(|_| self.deadline);
+        };
+        let heard = self.context.wall_time(sighting.heard);
+        let is_fresh = Some(sighting.heard) >= watch.live_since && watch.now <= sighting.heard + FRESH_FOR;
+        (is_fresh && heard >= self.deadline).then(|| heard + SETTLING)
+    }
+}

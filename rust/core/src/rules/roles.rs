@@ -1,0 +1,145 @@
+//! What a pod says about itself: which containers matter, and its own settings.
+
+use super::Record;
+use crate::api::pod::{Container, Pod, RestartPolicy};
+use crate::policy::{KnownSidecar, PodPolicy, Policy, SETTINGS, Scope, Setting, parse_switch};
+use crate::text::{excerpt, nearest};
+
+const PREFIX: &str = "lastcall/";
+pub const MAIN: &str = "lastcall/main";
+const SIDECARS: &str = "lastcall/sidecars";
+pub const ESSENTIAL: &str = "lastcall/essential";
+const IGNORE: &str = "lastcall/ignore";
+/// Names the sidecars that lastcall made native.
+pub const CONVERTED: &str = "lastcall/converted";
+/// The keys that are not settings. The last is the opt-in label, which does no harm as an annotation too.
+const OTHER_KEYS: [&str; 7] = [MAIN, SIDECARS, ESSENTIAL, IGNORE, CONVERTED, Record::ANNOTATION, "lastcall/enabled"];
+/// Ours, then those of older tools.
+const SIDECAR_LISTS: [&str; 4] = [SIDECARS, "nrmitchi.com/sidecars", "lemonade.com/sidecars", "riskified.com/sidecars"];
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Role {
+    Init,
+    Main,
+    /// Ordinary or native.
+    Sidecar {
+        essential: bool,
+    },
+}
+
+/// The policy, resolved for one pod.
+pub struct Resolved {
+    pub policy: PodPolicy,
+    /// One for each of [`Pod::containers`].
+    pub roles: Vec<Role>,
+    /// The pod names its mains or its sidecars, so there is no guessing.
+    pub declared: bool,
+    pub opted_out: bool,
+    /// The first thing wrong with the annotations.
+    pub complaint: Option<String>,
+}
+
+impl Resolved {
+    pub fn new(pod: &Pod, policy: &Policy) -> Self {
+        let declared = pod.meta.annotation(MAIN).or(pod.meta.annotation(SIDECARS)).is_some();
+        let mut resolved = Self {
+            policy: policy.defaults.clone(),
+            roles: pod.containers.iter().map(|container| role(pod, &policy.defaults, container)).collect(),
+            declared,
+            opted_out: false,
+            complaint: None,
+        };
+        resolved.policy.fail_fast |= declared;
+        resolved.complaint = resolved.check_names(pod);
+        for (key, value) in &pod.meta.annotations {
+            if let Err(complaint) = resolved.take(key, value) {
+                resolved.complaint.get_or_insert(complaint);
+            }
+        }
+        if pod.meta.label(IGNORE).is_some_and(|value| parse_switch(value) != Ok(false)) {
+            resolved.complaint.get_or_insert_with(|| format!("{IGNORE} is a label here, but must be an annotation."));
+        }
+        resolved
+    }
+
+    fn take(&mut self, key: &str, value: &str) -> Result<(), String> {
+        let read = match key.strip_prefix(PREFIX).map(Setting::named) {
+            _ if key == IGNORE => parse_switch(value).map(|ignore| self.opted_out = ignore),
+            _ if OTHER_KEYS.contains(&key) => Ok(()),
+            Some(Some(setting)) if setting.scope == Scope::Pod => setting.set(&mut self.policy, value),
+            Some(Some(_)) => return Err(format!("{key} is the operator's to set, and not a pod's.")),
+            Some(None) => return Err(unknown_key(key)),
+            None if has_misspelt_prefix(key) => return Err(unknown_key(key)),
+            None => Ok(()),
+        };
+        read.map_err(|wanted| format!("{key} is \"{}\", but must be {wanted}.", excerpt(value, 80)))
+    }
+
+    fn check_names(&self, pod: &Pod) -> Option<String> {
+        let stray = |key: &str, what: &str, fits: fn(&Container) -> bool| {
+            let present = || pod.containers.iter().filter(|container| fits(container)).map(|it| &*it.name);
+            let stray = names(pod.meta.annotation(key)?).find(|name| present().all(|it| it != *name))?;
+            Some(format!(
+                "{key} names \"{}\", which is not {what}.{} The pod has: {}.",
+                excerpt(stray, 80),
+                nearest(stray, present())
+                    .map(|it| format!(" Did you mean \"{}\"?", excerpt(it, 80)))
+                    .unwrap_or_default(),
+                excerpt(&present().collect::<Vec<_>>().join(", "), 300),
+            ))
+        };
+        stray(MAIN, "an ordinary container", |container| !container.init)
+            .or_else(|| stray(ESSENTIAL, "a container", |_| true))
+            .or_else(|| {
+                (!self.roles.contains(&Role::Main)).then(|| format!("No main container is left. Name one in {MAIN}."))
+            })
+    }
+}
+
+fn keys() -> impl Iterator<Item = String> {
+    let settings = SETTINGS.iter().filter(|setting| setting.scope == Scope::Pod);
+    OTHER_KEYS.into_iter().map(String::from).chain(settings.map(|setting| format!("{PREFIX}{}", setting.name)))
+}
+
+/// Such as `lastcall.io/ignore`. Keys with other names under such a prefix are somebody else's.
+fn has_misspelt_prefix(key: &str) -> bool {
+    key.split_once('/').is_some_and(|(prefix, name)| {
+        let label = prefix.split('.').next().unwrap_or_default();
+        strsim::damerau_levenshtein(label, "lastcall") <= 1 && keys().any(|known| known[PREFIX.len()..] == *name)
+    })
+}
+
+fn unknown_key(key: &str) -> String {
+    let (known, name): (Vec<_>, _) = (keys().collect(), key.split_once('/').map_or(key, |(_, name)| name));
+    let guess = nearest(name, known.iter().map(|known| &known[PREFIX.len()..]));
+    let hint = guess.map(|name| format!(" Did you mean {PREFIX}{name}?")).unwrap_or_default();
+    format!("{} is not an annotation that lastcall knows.{hint}", excerpt(key, 120))
+}
+
+fn names(list: &str) -> impl Iterator<Item = &str> {
+    list.split(',').map(str::trim).filter(|name| !name.is_empty())
+}
+
+fn role(pod: &Pod, policy: &PodPolicy, container: &Container) -> Role {
+    let listed_in = |key| pod.meta.annotation(key).map(|list| names(list).any(|name| name == container.name));
+    if container.is_init_step() {
+        return Role::Init;
+    }
+    let is_sidecar = || {
+        container.restart_policy == Some(RestartPolicy::Always)
+            || container.kruise_sidecar
+            || known_sidecar(policy, container).is_some()
+            || SIDECAR_LISTS.into_iter().any(|key| listed_in(key) == Some(true))
+    };
+    if !container.init && listed_in(MAIN).unwrap_or_else(|| !is_sidecar()) {
+        Role::Main
+    } else {
+        Role::Sidecar { essential: listed_in(ESSENTIAL) == Some(true) }
+    }
+}
+
+/// Known to lastcall, or by the operator's globs.
+pub fn known_sidecar(policy: &PodPolicy, container: &Container) -> Option<KnownSidecar> {
+    KnownSidecar::recognise(&container.name, &container.image)
+        .or_else(|| policy.sidecars.iter().any(|glob| glob.matches(&container.name)).then_some(KnownSidecar::Helper))
+}

@@ -1,0 +1,58 @@
+//! The verdict table. The first matching row wins. A row's test and its message stand together.
+
+mod disrupted;
+mod exited;
+mod stuck;
+mod waiting;
+
+pub(super) use waiting::waiting_since;
+
+use super::context::RuleContext;
+use super::roles::Resolved;
+use super::words::{joined, see_pod};
+use super::{Cause, Reason, record};
+use crate::api::pod::{Phase, Pod, RestartPolicy};
+
+/// The rows that need no look at the containers' states.
+pub fn preliminary(pod: &Pod, resolved: &Resolved) -> Option<Cause> {
+    if matches!(pod.restart_policy, RestartPolicy::Always | RestartPolicy::Unknown) {
+        return Some(Cause::new(Reason::LongRunning, |_| {
+            "The pod always restarts its containers, so it is not meant to end.".into()
+        }));
+    }
+    if resolved.opted_out {
+        return Some(Cause::new(Reason::OptedOut, |_| "The pod opts out with lastcall/ignore.".into()));
+    }
+    record::read(pod).or_else(|| Some(Cause::worded(Reason::Misconfigured, resolved.complaint.clone()?)))
+}
+
+pub fn first_match(context: &mut RuleContext) -> Cause {
+    None.or_else(|| disrupted::deadline_exceeded(context))
+        .or_else(|| disrupted::cut_off(context))
+        .or_else(|| disrupted::lost(context))
+        .or_else(|| disrupted::leaving(context))
+        .or_else(|| exited::restarting_all(context))
+        .or_else(|| exited::init_failed(context))
+        .or_else(|| stuck::init_stalled(context))
+        .or_else(|| exited::main_failed(context))
+        .or_else(|| exited::essential_ended(context))
+        .or_else(|| stuck::essential_cannot_start(context))
+        .or_else(|| stuck::essential_down(context))
+        .or_else(|| exited::completed(context))
+        .or_else(|| stuck::needed_cannot_start(context))
+        .or_else(|| waiting::unschedulable(context))
+        .or_else(|| waiting::start_timeout(context))
+        .or_else(|| by_phase(context.pod))
+        .or_else(|| exited::others_at_work(context))
+        .unwrap_or_default()
+}
+
+fn by_phase(pod: &Pod) -> Option<Cause> {
+    match pod.phase {
+        Phase::Succeeded => Some(Cause::new(Reason::Completed, |_| "The pod succeeded.".into())),
+        Phase::Failed => Some(Cause::new(Reason::PodFailed, |pod| {
+            see_pod("The pod failed".into(), &joined(&pod.reason, &pod.message), pod)
+        })),
+        _ => None,
+    }
+}

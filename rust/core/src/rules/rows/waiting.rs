@@ -1,0 +1,63 @@
+//! The rows for a pod that waits, whatever it waits for. Both are off by default.
+
+use crate::api::pod::{ConditionKind, Pod};
+use crate::rules::context::RuleContext;
+use crate::rules::first_seen::Symptom;
+use crate::rules::problems::is_unscheduled;
+use crate::rules::roles::Role;
+use crate::rules::words::{see_pod, subject, waiting_words};
+use crate::rules::{Cause, Reason};
+use crate::time::Time;
+
+pub fn unschedulable(context: &mut RuleContext) -> Option<Cause> {
+    let (pod, grace) = (context.pod, context.resolved.policy.unschedulable_grace?);
+    let was_gated = pod.condition(ConditionKind::Scheduled).is_some_and(|it| it.reason == "SchedulingGated");
+    // Only a watcher knows when the last gate was lifted.
+    if !is_unscheduled(pod) || was_gated && context.facts.watch.is_none() {
+        return None;
+    }
+    let cause = Cause::new(Reason::Unschedulable, |pod| {
+        match pod.condition(ConditionKind::Scheduled).filter(|condition| condition.reason == "Unschedulable") {
+            Some(condition) => see_pod("The pod cannot be scheduled".into(), &condition.message, pod),
+            None => see_pod("No scheduler has answered for the pod, so check its schedulerName".into(), "", pod),
+        }
+    });
+    context.past_grace(unscheduled_since(pod)?, grace, Symptom::Unscheduled, cause)
+}
+
+pub fn start_timeout(context: &mut RuleContext) -> Option<Cause> {
+    let grace = context.resolved.policy.pending_grace?;
+    let cause = Cause::new(Reason::StartTimeout, |pod| {
+        let mut text = String::from("No main container has started");
+        let blocker = pod.containers.iter().find(|container| container.waiting_reason().is_some());
+        if let Some(container) = blocker {
+            text.extend([". ", &subject(container), " is waiting"]);
+        }
+        see_pod(text, &blocker.map(waiting_words).unwrap_or_default(), pod)
+    });
+    context.past_grace(idle_since(context)?, grace, Symptom::NotStarted, cause)
+}
+
+pub fn waiting_since(context: &RuleContext) -> Option<Time> {
+    let pod = context.pod;
+    if pod.node.is_empty() { unscheduled_since(pod).filter(|_| !pod.gated) } else { idle_since(context) }
+}
+
+fn unscheduled_since(pod: &Pod) -> Option<Time> {
+    pod.condition(ConditionKind::Scheduled).map_or(pod.meta.created, |condition| condition.since)
+}
+
+/// Since when a scheduled pod has had no main started and no ordinary init container running.
+fn idle_since(context: &RuleContext) -> Option<Time> {
+    let pod = context.pod;
+    if context.main_started() || context.init_running() {
+        return None;
+    }
+    let scheduled = match pod.condition_true(ConditionKind::Scheduled) {
+        Some(condition) => condition.since.or(pod.start_time),
+        None if pod.node.is_empty() => None,
+        None => pod.start_time.or(pod.meta.created),
+    };
+    // Hours spent in an init container were work, not waiting.
+    context.with_role(Role::Init).filter_map(|(_, init)| init.latest_exit_time()).chain([scheduled?]).max()
+}

@@ -1,0 +1,112 @@
+//! Keeps the facts around pods, and has a pod judged again when one of its own changes.
+
+use foldhash::HashMap;
+
+use super::{Now, Sight, Store};
+use crate::api::event::Event;
+use crate::api::node::Node;
+use crate::rules::NodeFacts;
+use crate::rules::events::PodEvents;
+
+const EARLY_EVENTS_PER_GENERATION: usize = 2048;
+
+#[derive(Default)]
+pub struct Nodes {
+    by_name: HashMap<Box<str>, KeptNode>,
+    pub sight: Sight,
+    pub listing: u32,
+    /// Until a first list is complete, a node that is not here may still exist.
+    complete: bool,
+}
+
+struct KeptNode {
+    facts: NodeFacts,
+    kubelet_minor: Option<u8>,
+    listing: u32,
+}
+
+impl Nodes {
+    pub fn facts(&self, name: &str) -> Option<NodeFacts> {
+        let found = self.by_name.get(name).map(|node| node.facts);
+        found.or_else(|| (self.complete && !name.is_empty()).then(NodeFacts::default))
+    }
+}
+
+/// The Events of pods that the store does not have. Most are of pods that it never will, but one watch can run ahead
+/// of another. The older of two generations is dropped when the newer is full.
+#[derive(Default)]
+pub struct EarlyEvents([HashMap<Box<str>, PodEvents>; 2]);
+
+impl EarlyEvents {
+    pub fn take(&mut self, uid: &str) -> Option<PodEvents> {
+        self.0.iter_mut().find_map(|generation| generation.remove(uid))
+    }
+
+    fn of(&mut self, uid: &str) -> &mut PodEvents {
+        let events = self.take(uid).unwrap_or_default();
+        if self.0[0].len() >= EARLY_EVENTS_PER_GENERATION {
+            self.0.swap(0, 1);
+            self.0[0].clear();
+        }
+        self.0[0].entry(uid.into()).or_insert(events)
+    }
+}
+
+impl Store {
+    pub(super) fn apply_event(&mut self, event: &Event, scope: u16, now: Now) {
+        let (uid, heard) = (&*event.regarding.uid, self.scopes[usize::from(scope)].time(now));
+        let Some(entry) = self.entries.get_mut(uid) else {
+            self.early_events.of(uid).add(event, heard);
+            return;
+        };
+        if entry.wants_events && entry.memory.get_or_insert_default().events.add(event, heard) {
+            self.judge_again(vec![uid.into()]);
+        }
+    }
+
+    pub(super) fn apply_node(&mut self, node: &Node) {
+        let kubelet_minor = node.kubelet_minor().filter(|_| !node.is_virtual());
+        let kept = KeptNode { facts: node.into(), kubelet_minor, listing: self.nodes.listing };
+        let before = self.nodes.by_name.insert((*node.meta.name).into(), kept);
+        if before.is_none_or(|before| before.facts != node.into()) {
+            self.node_changed(&node.meta.name);
+        }
+    }
+
+    pub(super) fn remove_node(&mut self, name: &str) {
+        self.nodes.by_name.remove(name);
+        self.node_changed(name);
+    }
+
+    pub(super) fn end_node_listing(&mut self) {
+        let Nodes { by_name, listing, complete, .. } = &mut self.nodes;
+        let before = by_name.len();
+        by_name.retain(|_, node| node.listing == *listing);
+        if !std::mem::replace(complete, true) || by_name.len() < before {
+            self.nodes_changed();
+        }
+    }
+
+    pub(super) fn set_sight_of_nodes(&mut self, sight: Sight) {
+        self.nodes.sight = sight;
+        if sight == Sight::Off && std::mem::take(&mut self.nodes.complete) {
+            self.nodes.by_name.clear();
+            self.nodes_changed();
+        }
+    }
+
+    fn node_changed(&mut self, name: &str) {
+        let concerned =
+            self.indexes.on_node(name).filter(|uid| self.entries.get(*uid).is_some_and(|it| it.minds_its_node));
+        self.judge_again(concerned.cloned().collect());
+    }
+
+    fn nodes_changed(&mut self) {
+        self.judge_again(self.entries.iter().filter(|(_, it)| it.minds_its_node).map(|(uid, _)| uid.clone()).collect());
+    }
+
+    /// The minor version of the oldest kubelet that is known.
+    pub fn oldest_kubelet(&self) -> Option<u8> {
+        self.nodes.by_name.values().filter_map(|node| node.kubelet_minor).min()
+    }
+}

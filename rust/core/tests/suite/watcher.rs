@@ -1,0 +1,91 @@
+//! Drives a store as the reflectors do.
+
+use std::time::Duration;
+
+use lastcall_core::plan::{Action, Installation, Mode, Receiver, Warning, WorkItem};
+use lastcall_core::policy::Policy;
+use lastcall_core::store::{Batch, Feed, Now, Sight, Store, Watched};
+use serde_json::{Value, json};
+
+use crate::build::{Pod, at};
+
+pub const PODS: Watched = Watched::Pods { scope: 0 };
+pub const EVENTS: Watched = Watched::Events { scope: 0 };
+
+pub fn now(second: u64) -> Now {
+    Now { wall: at(second), steady: Duration::from_secs(second) }
+}
+
+pub fn installation(webhooks: bool, horizon: u64) -> Mode {
+    let receivers = webhooks.then(|| Receiver { fingerprint: "ours".into(), failures_only: false });
+    Mode::Controller(Installation {
+        name: "us".into(),
+        receivers: receivers.into_iter().collect(),
+        horizon: at(horizon),
+    })
+}
+
+pub fn action(work: &[WorkItem]) -> Option<Action> {
+    work.iter().find_map(|item| if let WorkItem::Finish(finish) = item { Some(finish.action) } else { None })
+}
+
+pub fn warning(work: &[WorkItem]) -> Option<Warning> {
+    work.iter().find_map(|item| if let WorkItem::Notice(notice) = item { Some(notice.warning) } else { None })
+}
+
+pub struct Watch {
+    pub store: Store,
+    pub pods: Feed,
+}
+
+impl Watch {
+    pub fn new(mode: Mode) -> Self {
+        let mut store = Store::new(Policy::default(), mode, 1);
+        for watched in [PODS, EVENTS] {
+            store.set_sight(watched, Sight::Live, now(0));
+        }
+        Self { store, pods: Feed::new(PODS) }
+    }
+
+    pub fn controller(webhooks: bool) -> Self {
+        let mut watch = Self::new(installation(webhooks, 0));
+        watch.list(&[], 0);
+        watch
+    }
+
+    pub fn list(&mut self, pods: &[Pod], second: u64) -> Batch {
+        list(&mut self.pods, &mut self.store, &pods.iter().map(|pod| pod.0.clone()).collect::<Vec<_>>(), second)
+    }
+
+    pub fn list_nodes(&mut self, nodes: &[Value], second: u64) {
+        list(&mut Feed::new(Watched::Nodes), &mut self.store, nodes, second);
+    }
+
+    pub fn hear(&mut self, event: &Value, second: u64) {
+        list(&mut Feed::new(EVENTS), &mut self.store, std::slice::from_ref(event), second);
+    }
+
+    pub fn event(&mut self, kind: &str, pod: &Pod, second: u64) -> Batch {
+        self.pods.feed(&mut self.store, json!({"type": kind, "object": pod.0}).to_string().as_bytes(), now(second))
+    }
+
+    pub fn see(&mut self, pod: &Pod, second: u64) -> Option<Action> {
+        action(&self.event("MODIFIED", pod, second).work)
+    }
+
+    pub fn wake(&mut self, second: u64) -> Option<Action> {
+        action(&self.store.wake(now(second), 10))
+    }
+
+    pub fn count(&self) -> usize {
+        self.store.census().by_outcome.iter().sum()
+    }
+}
+
+fn list(feed: &mut Feed, store: &mut Store, items: &[Value], second: u64) -> Batch {
+    feed.begin_list(store);
+    let page = json!({"metadata": {"resourceVersion": "9"}, "items": items}).to_string();
+    let batch = feed.feed(store, page.as_bytes(), now(second));
+    feed.end_page(store).unwrap();
+    batch
+}

@@ -1,0 +1,61 @@
+"""The chart, installed on the real kubelet from an image of the built wheel."""
+
+from tests.cluster import images
+from tests.support import accounts
+from tests.support.helm import CHART
+from tests.support.objects import holds, status_of
+from tests.support.replica import command
+from tests.support.waiting import eventually
+
+IMAGE = {"repository": "localhost/lastcall", "tag": "1", "pullPolicy": "Never"}
+
+
+def check(cluster, home, namespace, *flags):
+    flags = [f"--leader-elect-resource-namespace={home}", f"--image={images.BUSYBOX}", *flags]
+    return command("check", "-n", namespace, f"--kubeconfig={cluster.kubeconfig}", *flags)
+
+
+def results(output):
+    """What `lastcall check` made of each subject."""
+    return {subject: result for result, subject, *_ in map(str.split, output.splitlines())}
+
+
+def webhook_configurations(cluster):
+    kinds = ("validatingwebhookconfigurations", "mutatingwebhookconfigurations")
+    return [it["metadata"]["name"] for kind in kinds for it in cluster.api.list(kind)]
+
+
+class Release:
+    def __init__(self, cluster, helm, **values):
+        self.api = cluster.new_namespace()
+        self.values = {"image": IMAGE, **values}
+        self._cluster, self._helm = cluster, helm
+        accounts.released_lease(self.api)
+
+    def upgrade(self, **values):
+        flags = ["-n", self.api.namespace, "--wait", "--wait-for-jobs", "--timeout=3m"]
+        self._helm("upgrade", "--install", "lastcall", CHART, *flags, values=self.values | values)
+        wanted = values.get("replicaCount", 2)
+        eventually(lambda: [holds(it, "Ready") for it in self.pods()] == [True] * wanted, 90, lambda: self.logs())
+
+    def uninstall(self):
+        self._helm("uninstall", "lastcall", "-n", self.api.namespace, "--ignore-not-found")
+        eventually(lambda: not self.api.list("pods"), 60)
+
+    def pods(self):
+        return self.api.list("pods", labelSelector="app.kubernetes.io/component=controller")
+
+    def leader(self):
+        return eventually(lambda: accounts.holder(self.api)).partition("_")[0]
+
+    def kill(self, name):
+        """SIGKILL, with no word to anyone."""
+        container = status_of(self.api.get(f"pods/{name}"), "lastcall")["containerID"].partition("://")[2]
+        self._cluster.host.run("ctr", "--namespace=k8s.io", "tasks", "kill", "--signal=KILL", container)
+
+    def metrics(self, name):
+        return self.api.raw("GET", f"pods/{name}:8080/proxy/metrics").decode()
+
+    def logs(self):
+        selector = "app.kubernetes.io/name=lastcall"
+        return self._cluster.kubectl("logs", "-n", self.api.namespace, "-l", selector, "--ignore-errors", "--tail=60")
