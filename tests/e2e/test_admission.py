@@ -1,0 +1,177 @@
+"""The gate and conversion, under the installed chart, on a node that is full. The tests share one release, in order."""
+
+import json
+import re
+
+import pytest
+
+from tests.cluster import images
+from tests.support import admission, full_node
+from tests.support.distribution import ROOT
+from tests.support.helm import CHART
+from tests.support.objects import MAIN, WORK, holds, is_untouched, job, pod, pods_of, shell, sidecar
+from tests.support.release import IMAGE, Release, check, results, webhook_configurations
+from tests.support.waiting import eventually
+
+pytestmark = pytest.mark.timeout(600)
+
+
+@pytest.fixture(scope="module")
+def things(cluster):
+    return full_node.scarce_things(cluster)
+
+
+@pytest.fixture(scope="module")
+def release(cluster, helm, image):
+    release = Release(cluster, helm, leaderElection={"leaseDuration": "8s", "renewDeadline": "6s", "retryPeriod": "1s"})
+    try:
+        yield release
+    finally:
+        print(release.logs())
+        release.uninstall()
+
+
+@pytest.fixture
+def api(api):
+    """Leaves the node empty for the next test."""
+    yield api
+    api.delete("jobs")
+    api.delete("pods", gracePeriodSeconds=1)
+    eventually(lambda: not api.list("pods"), 90)
+
+
+def queue_behind_a_teardown(api, things, *, stops_in, bystanders=5):
+    for name, takes in things.items():
+        api.create("jobs", full_node.with_sidecar(name, takes, stops_in=stops_in))
+    eventually(lambda: len(api.list("pods", fieldSelector="spec.nodeName!=")) == len(things))
+    for name, takes in things.items():
+        for number in range(bystanders):
+            api.create("jobs", full_node.bystander(f"{name}-bystander-{number}", takes))
+
+
+def test_control_without_the_gate_the_kubelet_rejects_other_people_s_pods(release, cluster, api, things):
+    release.upgrade(admission={"gate": False})
+
+    queue_behind_a_teardown(api, things, stops_in=8)
+
+    eventually(lambda: {name.partition("-")[0] for name in full_node.rejected(api)} == things.keys(), 60)
+    assert {"OutOfcpu", "NodePorts"} < set(full_node.rejected(api).values())
+    assert "there is no gate" in release.logs()
+    assert results(check(cluster, release.api.namespace, api.namespace).stdout)["gate"] == "warn"
+
+
+def test_jobs_that_never_opted_in_come_to_no_harm_behind_a_long_teardown(release, api, things):
+    release.upgrade()
+
+    queue_behind_a_teardown(api, things, stops_in=15)
+
+    full_node.complete_unharmed(api)
+    assert "there is no gate" not in release.logs()
+
+
+@pytest.mark.parametrize(("stops_in", "completions"), [(0, 8), (5, 4)], ids=["at once", "in 5s"])
+def test_a_job_whose_pods_follow_each_other_loses_none(release, api, things, stops_in, completions):
+    for name, takes in things.items():
+        api.create("jobs", full_node.with_sidecar(name, takes, stops_in=stops_in, completions=completions))
+
+    full_node.complete_unharmed(api)
+
+    assert len(api.list("pods")) == completions * len(things)
+
+
+def test_that_holds_through_a_killed_leader_and_a_rolling_upgrade(release, api, things):
+    def holds_a_binding(name):
+        return float(re.search(r"(?m)^lastcall_gate_waiting (.*)", release.metrics(name))[1]) > 0
+
+    queue_behind_a_teardown(api, things, stops_in=12, bystanders=1)
+    leader = release.leader()
+    eventually(lambda: all(holds_a_binding(it["metadata"]["name"]) for it in release.pods()), 30)
+
+    release.kill(leader)
+
+    full_node.complete_unharmed(api)
+    for name, takes in things.items():
+        api.create("jobs", full_node.with_sidecar(f"{name}-again", takes, stops_in=5, completions=3))
+    release.upgrade(podAnnotations={"upgraded": "yes"})
+    full_node.complete_unharmed(api)
+
+
+def test_check_tells_a_gate_that_is_reached_from_one_that_fails_open(release, cluster, api):
+    path, home = f"validatingwebhookconfigurations/{release.api.namespace}.lastcall", release.api.namespace
+    assert results(check(cluster, home, api.namespace).stdout)["gate"] == "ok"
+    assert f"bindings in {home} bypass it" in check(cluster, home, home).stdout
+    webhooks = cluster.api.get(path)["webhooks"]
+    for webhook in webhooks:
+        del webhook["clientConfig"]["caBundle"]
+    cluster.api.patch(path, {"webhooks": webhooks})
+
+    broken = eventually(lambda: (result := check(cluster, home, api.namespace)).returncode == 1 and result, 60)
+
+    assert results(broken.stdout)["gate"] == "FAIL"
+
+
+@pytest.mark.parametrize("policy", ["Never", "OnFailure"])
+def test_a_converted_job_completes_with_no_write(release, cluster, api, stack, tmp_path, policy):
+    if policy == "Never":
+        release.upgrade(policy={"nativeSidecars": True})
+        assert results(check(cluster, release.api.namespace, api.namespace).stdout)["canary"] == "ok"
+    injector = admission.Mutator(tmp_path, admission.injecting(sidecar("istio-proxy")))
+    stack.callback(injector.close)
+    fields = {"objectSelector": {"matchLabels": {"job-name": "injected"}}, "reinvocationPolicy": "IfNeeded"}
+    admission.register(
+        cluster, stack, "mutating", "sidecar-injector", injector.url, injector.authority, api.namespace, **fields
+    )
+    probe = pod("probe", WORK, labels={"job-name": "injected"})
+    eventually(lambda: len(api.create("pods", probe, dryRun="All")["spec"]["containers"]) == 2)
+
+    api.create("jobs", job(pod("declared", WORK, sidecar(), annotations={**MAIN, "drain": None}, restartPolicy=policy)))
+    api.create("jobs", job(pod("injected", WORK, annotations={"drain": None}, restartPolicy=policy)))
+
+    for name, converted in (("declared", "proxy"), ("injected", "istio-proxy")):
+        eventually(lambda name=name: holds(api.get(f"jobs/{name}"), "Complete"), 60)
+        (only,) = pods_of(api, name)
+        assert only["metadata"]["annotations"]["lastcall/converted"] == converted
+        assert is_untouched(only)
+
+
+def test_with_every_replica_stopped_pods_are_still_created_and_bound(release, cluster, api):
+    release.upgrade(replicaCount=0, policy={"nativeSidecars": True})
+
+    api.create("pods", pod("unattended", shell("main", "true")))
+
+    eventually(lambda: api.get("pods/unattended")["status"]["phase"] == "Succeeded", 60)
+    assert len(webhook_configurations(cluster)) == 2
+
+
+def test_uninstalling_leaves_no_webhook_and_no_key(release, cluster):
+    release.uninstall()
+
+    assert (webhook_configurations(cluster), release.api.list("secrets")) == ([], [])
+
+
+@pytest.mark.parametrize("way", ["helm template", "kustomize"])
+def test_the_gate_is_reached_when_the_manifests_are_applied(cluster, api, helm, image, stack, tmp_path, way):
+    if way == "kustomize":
+        home, source = "lastcall", ["-k", tmp_path]
+        images_ = [{"name": "lastcall", "newName": IMAGE["repository"], "newTag": IMAGE["tag"]}]
+        (tmp_path / "base").symlink_to(ROOT / "deploy/manifests")
+        (tmp_path / "kustomization.yaml").write_text(json.dumps({"resources": ["base"], "images": images_}))
+    else:
+        home, source = cluster.new_namespace().namespace, ["-f", tmp_path / "all.yaml"]
+        version = cluster.api.get("/version")["gitVersion"]
+        source[1].write_text(
+            helm("template", "lastcall", CHART, "-n", home, f"--kube-version={version}", values={"image": IMAGE})
+        )
+    remove = ["delete", *source, "--ignore-not-found", "--wait=false"]
+    stack.callback(cluster.kubectl, *remove)
+
+    for _ in range(2):
+        cluster.kubectl("apply", *source)
+        cluster.kubectl("rollout", "status", "deployment/lastcall", "-n", home, "--timeout=2m")
+
+    assert results(check(cluster, home, api.namespace, f"--image={images.BUSYBOX}").stdout) == dict.fromkeys(
+        ("leader", "rights", "gate", "canary"), "ok"
+    )
+    cluster.kubectl(*remove)
+    assert webhook_configurations(cluster) == []
+    eventually(lambda: not cluster.api.within(home).list("pods"), 60)
