@@ -6,7 +6,7 @@ import textwrap
 import click
 
 from tests.cluster.cluster import STAND_IN_NODE, running
-from tests.support import recorded
+from tests.support import admission, full_node, passes, recorded
 from tests.support.objects import ENABLED, condition, holds, job, pods_of
 from tests.support.replica import Replica, command
 from tests.support.waiting import eventually
@@ -38,11 +38,28 @@ def submit(cluster, api, name, recording):
         recorded.set_status(api, created["metadata"]["name"], recording)
 
 
-def show_jobs(api):
-    for name in JOBS:
+def show_jobs(api, names=JOBS):
+    for name in names:
         state = next((it for it in ("Complete", "Failed") if holds(api.get(f"jobs/{name}"), it)), "Running")
         finished = condition(pods_of(api, name)[0], "lastcall/Finished") or {}
         click.echo(f"job/{name:20}{state:11}{finished.get('reason', '')}".rstrip())
+
+
+def show_a_full_node(cluster, api, replica):
+    say("On a full node: a Job that never opted in is queued behind one whose sidecar takes 8s to stop")
+    most = full_node.most_of_the_cpu(cluster)
+    api.create("jobs", full_node.with_sidecar("fills-the-node", most, stops_in=8))
+    eventually(lambda: any(it["spec"].get("nodeName") for it in pods_of(api, "fills-the-node")))
+    api.create("jobs", full_node.bystander("queued-behind-it", most))
+
+    def refusal():
+        events = api.list("events", fieldSelector="reason=FailedScheduling")
+        return next((it["note"].partition("denied the request: ")[2] for it in events if "denied" in it["note"]), None)
+
+    click.echo(f"The gate: {eventually(refusal, 60, replica.output)}")
+    eventually(lambda: full_node.rejected(api) or holds(api.get("jobs/queued-behind-it"), "Complete"), 60)
+    show_jobs(api, ["fills-the-node", "queued-behind-it"])
+    click.echo(f"Pods that the kubelet rejected: {len(full_node.rejected(api))}")
 
 
 def main():
@@ -71,8 +88,15 @@ def main():
         for line in table.splitlines():
             click.echo(textwrap.fill(line, 116, subsequent_indent="    ", break_on_hyphens=False))
 
-        say(f"lastcall run --no-leader-elect {' '.join(POLICY)}")
-        replica = Replica(cluster.host.folder / "lastcall.log", kubeconfig, "--no-leader-elect", *POLICY)
+        say(f"lastcall run --no-leader-elect {' '.join(POLICY)} --admission-cert-dir=...")
+        gate = admission.Endpoint(cluster.host.folder / "gate")
+        authority, url = gate.folder / "tls.crt", f"{gate.url}/bindings"
+        admission.register(
+            cluster, stack, "validating", "lastcall", url, authority, api.namespace, failurePolicy="Ignore"
+        )
+        if not cluster.node:
+            stack.enter_context(passes.failing(api))
+        replica = Replica(cluster.host.folder / "lastcall.log", kubeconfig, "--no-leader-elect", *POLICY, *gate.flags)
         stack.callback(replica.stop)
         stuck = JOBS.keys() - {HEALTHY}
         for count in range(len(stuck)):
@@ -83,6 +107,10 @@ def main():
 
         say("Each stuck Job has its outcome, and the slow one works on")
         show_jobs(api)
+        if cluster.node:
+            show_a_full_node(cluster, api, replica)
+        else:
+            click.echo("\nLeft out, as it needs a kubelet: the gate keeping a queued Job from harm on a full node.")
         say("Removing the cluster")
 
 
