@@ -105,7 +105,7 @@ def create(cluster, api):
         )
 
     node = {
-        "conditions": [{"type": "Ready", "status": "True"}],
+        "conditions": [{"type": "Ready", "status": "True", "lastTransitionTime": moment(9)}],
         "allocatable": {"cpu": "2"},
         "nodeInfo": {"kubeletVersion": "v1.33.1"},
     }
@@ -136,17 +136,42 @@ def create(cluster, api):
     )
 
 
+def create_jobs(api):
+    """No controller runs these, so their statuses stay."""
+    on_codes = {"containerName": "a", "operator": "In", "values": [1, 42]}
+    rules = [
+        {"action": "FailJob", "onExitCodes": on_codes},
+        {"action": "Ignore", "onPodConditions": [{"type": "lastcall/Retryable"}]},
+    ]
+    template = {"template": {"spec": {"containers": [shell("a", "")], "restartPolicy": "Never"}}}
+    limits = {"parallelism": 2, "completions": 9, "activeDeadlineSeconds": 60, "backoffLimit": 4}
+    indexed = {"completionMode": "Indexed", "backoffLimitPerIndex": 1, "podFailurePolicy": {"rules": rules}}
+    for name, fields in (("a", {"managedBy": "example.com/other", **limits, **indexed}), ("b", {"suspend": True})):
+        api.create("jobs", {"metadata": {"name": name}, "spec": {**template, **fields}})
+    ending = {"type": "FailureTarget", "status": "True", "reason": "R", "message": "M"}
+    counts = {"active": 1, "succeeded": 2, "failed": 3, "completedIndexes": "0,1", "failedIndexes": "5"}
+    api.patch("jobs/a/status", {"status": {"startTime": moment(1), "conditions": [ending], **counts}})
+
+    schedule = {"schedule": "0 3 * * *", "timeZone": "Europe/Paris", "concurrencyPolicy": "Forbid", "suspend": True}
+    for name in "ab":
+        api.create("cronjobs", {"metadata": {"name": name}, "spec": {"jobTemplate": {"spec": template}, **schedule}})
+    api.patch("cronjobs/a/status", {"status": {"lastScheduleTime": moment(2)}})
+
+
 def main():
     FOLDER.mkdir(exist_ok=True)
     with running(with_node=False, feature_gates=GATES) as cluster:
         api = cluster.new_namespace("wire")
         create(cluster, api)
-        version = api.get("pods")["metadata"]["resourceVersion"]
+        create_jobs(api)
+        version = api.get("events")["metadata"]["resourceVersion"]
         exact = {"resourceVersion": version, "resourceVersionMatch": "Exact"}
         requests = {
             "pods": (api, "pods", {"limit": 2, **exact}),
             "nodes": (cluster.api, "nodes", exact),
             "events": (api, "events", exact),
+            "jobs": (api, "jobs", exact),
+            "cronjobs": (api, "cronjobs", exact),
             "watch": (api, "pods", {"watch": "true", "timeoutSeconds": 1, "fieldSelector": "metadata.name=c"}),
             "refusal": (api, "pods/absent", {}),
         }

@@ -1,8 +1,23 @@
-"""Verdicts for Kubernetes batch pods: the same ones that the controller acts on."""
+"""Verdicts and findings for Kubernetes batch pods: the same ones that the controller acts on."""
 
 from lastcall._core import Verdict, __version__
-from lastcall.errors import InputError
+from lastcall.errors import InputError, LastcallError
 from lastcall.library.classify import UnreadablePodsError, classify
 from lastcall.library.policy import Policy
+from lastcall.survey.api import audit, wait
+from lastcall.survey.models import StuckWork
+from lastcall.survey.outcome import WaitResult
 
-__all__ = ["InputError", "Policy", "UnreadablePodsError", "Verdict", "__version__", "classify"]
+__all__ = [
+    "InputError",
+    "LastcallError",
+    "Policy",
+    "StuckWork",
+    "UnreadablePodsError",
+    "Verdict",
+    "WaitResult",
+    "__version__",
+    "audit",
+    "classify",
+    "wait",
+]

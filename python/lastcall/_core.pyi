@@ -14,20 +14,20 @@ __all__ = [
     "PodRef",
     "Policy",
     "Process",
+    "Receiver",
     "Report",
     "Room",
     "Scanner",
     "Selector",
     "Setting",
     "Sight",
-    "Snapshot",
     "Stop",
     "Store",
+    "Survey",
     "Verdict",
     "WorkItem",
     "__version__",
     "check_pidfd",
-    "classify",
     "continue_token",
     "format_duration",
     "inert",
@@ -94,15 +94,71 @@ class Verdict:
     @property
     def upcoming(self) -> str | None:
         """The reason that the pod gets when a grace runs out."""
+    @property
+    def finding(self) -> str | None:
+        """Why the work is not moving, whether or not lastcall will act."""
+    @property
+    def since(self) -> datetime | None:
+        """Since when it has had the finding."""
+    @property
+    def stuck_at(self) -> datetime | None:
+        """When the finding is old enough for the work to count as stuck."""
+    @property
+    def cause(self) -> str | None:
+        """The finding's own message, where `message` may be the verdict's."""
+    @property
+    def hint(self) -> str | None: ...
+    @property
+    def owner(self) -> tuple[str, str, str, str] | None:
+        """API version, kind, name and UID."""
+    @property
+    def node(self) -> str | None: ...
+    @property
+    def phase(self) -> str: ...
+    @property
+    def index(self) -> int | None:
+        """In an Indexed Job."""
+    @property
+    def opted_in(self) -> bool: ...
+    @property
+    def may_clear(self) -> bool:
+        """A failure by a grace, in a pod that has not been ended."""
+    @property
+    def guard(self) -> str | None:
+        """The guard that holds the pod back, or that would once it fell due."""
+    @property
+    def caution(self) -> str | None:
+        """Of a rule of its Job's podFailurePolicy that a teardown would trip."""
     def to_dict(self) -> dict[str, Any]:
         """The object that `lastcall explain -o json` prints."""
 
 @final
-class Snapshot:
-    """The nodes and Events of one look at a cluster."""
+class Survey:
+    """One look at a cluster. Its input is JSON as people save it, or a protobuf response."""
 
-    def __new__(cls) -> Self: ...
-    def read(self, data: bytes) -> None: ...
+    def __new__(
+        cls,
+        policy: Policy,
+        now: float,
+        *,
+        namespaces: list[str] = ...,
+        selector: Selector | None = None,
+        only_findings: bool = False,
+    ) -> Self: ...
+    def learn(self, data: bytes) -> None:
+        """Takes in the Events, nodes, Jobs and CronJobs, and passes over the pods."""
+    def add(self, data: bytes) -> list[str]:
+        """Judges the pods too. Returns complaints about those that could not be read."""
+    @property
+    def pods_seen(self) -> int: ...
+    @property
+    def lacks(self) -> list[str]:
+        """The kinds of fact that it has had none of."""
+    def take_verdicts(self) -> list[Verdict]: ...
+    def audit(self) -> str:
+        """JSON, like the next two. `lastcall.survey.models` reads them."""
+    def jobs(self) -> str: ...
+    def cron_jobs(self) -> str: ...
 
 @final
 class PodRef:
@@ -141,18 +197,27 @@ class Finish:
 
 @final
 class Report:
-    """A final verdict, for Events and webhooks."""
+    """A final verdict, or stuck work, for Events and webhooks."""
 
     pod: PodRef
     verdict: Verdict
-    node: str
+    is_stuck: bool
+    cron_job: str | None
+    suspended: bool
+    """The pod was deleted because its Job is suspended."""
     labels: dict[str, str]
-    phase: str
     deleted: bool
     finished_by_lastcall: bool
     ended_at: float
     seen_at: float
-    reported_to: list[str]
+    receivers: list[str]
+    """The fingerprints of those to send it to."""
+
+@final
+class Receiver:
+    """Which reports a webhook wants. No namespaces means all."""
+
+    def __new__(cls, fingerprint: str, *, failures_only: bool, stuck: bool, namespaces: list[str]) -> Self: ...
 
 @final
 class Notice:
@@ -220,12 +285,13 @@ class Store:
     """The watched pods, in a number of scopes, and the facts around them."""
 
     @staticmethod
-    def for_controller(
-        policy: Policy, scopes: int, name: str, receivers: list[tuple[str, bool]], horizon: float
-    ) -> Store:
-        """A receiver is a fingerprint, and whether it takes only failures."""
+    def for_controller(policy: Policy, scopes: int, name: str, receivers: list[Receiver], horizon: float) -> Store: ...
     @staticmethod
     def for_agent(scopes: int) -> Store: ...
+    @staticmethod
+    def for_observer(policy: Policy, scopes: int, keeps_ended: bool) -> Store:
+        """It hands no work over. `keeps_ended` holds on to a pod or Job that is deleted after it has ended."""
+    def survey(self, now: float) -> Survey: ...
     def set_policy(self, policy: Policy) -> None:
         """Every pod is judged afresh, by the next calls of `wake`."""
     def wake(self, now: _Now, limit: int) -> list[WorkItem]:
@@ -251,6 +317,12 @@ class Store:
         """Its minor version."""
     @property
     def by_verdict(self) -> dict[str, int]: ...
+    @property
+    def stuck(self) -> dict[str, int]:
+        """Pods, by finding."""
+    @property
+    def held(self) -> dict[str, float]:
+        """What the stuck pods hold, in cores, bytes and counts."""
     @property
     def lingering(self) -> int: ...
 
@@ -298,9 +370,6 @@ class Scanner:
     @property
     def reads(self) -> int:
         """How many files have been opened."""
-
-def classify(data: bytes, known: Snapshot, policy: Policy, now: float) -> tuple[list[Verdict], list[str]]:
-    """The verdicts, and complaints about pods that could not be read."""
 
 def continue_token(page: bytes) -> str: ...
 def status_message(body: bytes) -> str | None:

@@ -7,7 +7,7 @@ from lastcall.check.finding import Finding
 from lastcall.kube.client import ApiError, Client
 from lastcall.kube.routes import Route
 
-_GROUPS = {"events": "events.k8s.io", "leases": "coordination.k8s.io"}
+_GROUPS = {"events": "events.k8s.io", "jobs": "batch", "leases": "coordination.k8s.io"}
 
 
 async def check(client: Client, account: str | None, namespace: str, lease: Route | None) -> AsyncIterator[Finding]:
@@ -25,6 +25,7 @@ async def check(client: Client, account: str | None, namespace: str, lease: Rout
             (verb, Route("events", namespace)): "a grace runs out only for a pod whose status keeps changing"
             for verb in ("list", "watch")
         },
+        **{(verb, Route("jobs", namespace)): "reports cannot name a CronJob" for verb in ("list", "watch")},
     }
     if lease:
         needed += [("get", lease), ("update", lease), ("create", lease._replace(name=None))]

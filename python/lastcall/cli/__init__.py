@@ -11,17 +11,29 @@ from typing import NoReturn
 import click
 
 from lastcall import _core
-from lastcall.cli import agent, certificate, check, explain, process, ps, restart, run
+from lastcall.cli import agent, audit, certificate, check, completion, explain, process, ps, restart, run, wait
+from lastcall.cli.types import Group
 from lastcall.errors import LastcallError
 
 
 @click.group(
-    commands=[run.run, agent.agent, explain.explain, ps.ps, restart.restart, check.check, certificate.certificate],
+    cls=Group,
+    commands=[
+        *(audit.audit, explain.explain, wait.wait),
+        *(run.run, agent.agent, ps.ps, restart.restart, check.check, certificate.certificate),
+        completion.completion,
+    ],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 120, "show_default": True},
 )
 @click.version_option(_core.__version__, prog_name="lastcall")
 def lastcall() -> None:
     """Ends stuck batch pods with the right outcome, and says why."""
+
+
+@lastcall.command()
+def version() -> None:
+    """Print the version."""
+    click.echo(f"lastcall, version {_core.__version__}")
 
 
 def main() -> NoReturn:

@@ -4,8 +4,8 @@ import click
 
 from lastcall import _core
 from lastcall.check.finding import Finding
-from lastcall.cli import options
-from lastcall.cli.types import Duration, Name
+from lastcall.cli import options, process
+from lastcall.cli.types import Duration, Name, Namespace
 from lastcall.errors import InputError, LastcallError
 
 _COLOURS = {"ok": "green", "warn": "yellow", "FAIL": "red"}
@@ -15,7 +15,7 @@ _COLOURS = {"ok": "green", "warn": "yellow", "FAIL": "red"}
 @click.option(
     "--namespace",
     "-n",
-    type=Name(),
+    type=Namespace(),
     help="Where the canary runs. The controller must watch it. Default: the context's.",
 )
 @click.option("--image", "--canary-image", default="busybox:1.37", help="The canary's image. It needs sh and sleep.")
@@ -50,10 +50,8 @@ def check(**values: Any) -> None:
         raise InputError("--label must be KEY=VALUE")
     if values["service_account"] and values["service_account"].count("/") != 1:
         raise InputError("--service-account must be NAMESPACE/NAME")
-    try:
+    with process.unfinished_if_interrupted():
         passed = asyncio.run(_check(values))
-    except KeyboardInterrupt:
-        raise LastcallError("interrupted") from None  # Exit 0 would pass for a verdict.
     if not passed:
         raise LastcallError("the installation failed the check")
 
@@ -62,11 +60,13 @@ async def _check(values: options.Values) -> bool:
     from lastcall.check import canary, gate, leader, rights
     from lastcall.kube.client import Client
     from lastcall.kube.credentials import Credentials
+    from lastcall.kube.pages import require_namespace
 
     credentials = await Credentials.load(options.connection(values))
     namespace, account, lease = values["namespace"] or credentials.namespace, values["service_account"], None
     passed = []
     async with Client(credentials) as client:
+        await require_namespace(client, namespace)
         if values["leader_elect"]:
             name, home = values["leader_elect_resource_name"], values["leader_elect_resource_namespace"]
             lease = await leader.locate(client, name, home, credentials.namespace)

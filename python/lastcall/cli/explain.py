@@ -1,178 +1,109 @@
-import contextlib
-import os
-import re
-import sys
-from collections.abc import Iterator
-from datetime import UTC, datetime
-from pathlib import Path
+import json
+from datetime import datetime
 from typing import Any
 
 import click
 
 from lastcall import _core
-from lastcall.cli import options, settings
-from lastcall.cli.explain_table import render
-from lastcall.cli.types import Name, PodName
-from lastcall.errors import InputError
-from lastcall.library.classify import UnreadablePodsError, judge
-from lastcall.library.policy import Policy
-from lastcall.library.saved import MAX_BYTES, normalise
+from lastcall.cli import explain_owners, explain_table, looking, options, settings, terminal
+from lastcall.cli.types import TargetName
+from lastcall.errors import InputError, LastcallError
+from lastcall.library.classify import UnreadablePodsError
+from lastcall.survey.chain import Chain
+from lastcall.survey.look import Query
 
-_CHUNK_BYTES = 1 << 20
-
-
-def _parse_now(_: click.Context, __: click.Parameter, text: str | None) -> datetime:
-    if text is None:
-        return datetime.now(UTC)
-    try:
-        if re.search(r"(Z|[+-]\d\d:?\d\d)$", text.upper()):
-            return datetime.fromisoformat(text.upper()).astimezone(UTC)
-    except (ValueError, OverflowError):
-        pass
-    raise click.BadParameter(f"{text!r} is not an RFC 3339 time such as 2026-01-31T09:00:00Z")
+_ONLY_JOBS = (
+    "the input has Jobs but no pods, and explain judges pods. For Jobs, use: "
+    "kubectl get pods,jobs,cronjobs,events -o json | lastcall audit -f -"
+)
 
 
 @click.command()
-@click.argument("pod", type=PodName(), required=False)
-@click.option(
-    "--namespace",
-    "-n",
-    "namespaces",
-    type=Name(),
-    multiple=True,
-    help="Repeatable. Default: the context's; with -f, every one.",
-)
-@click.option("--all-namespaces", "-A", is_flag=True, help="Pods of every namespace.")
-@click.option("--selector", "-l", help="A label selector, for live pods.")
-@click.option(
-    "--filename",
-    "-f",
-    "files",
-    multiple=True,
-    metavar="FILE",
-    help="Saved pods, with any Events and nodes, as JSON or YAML. - is standard input. Repeatable.",
-)
-@click.option("--now", callback=_parse_now, metavar="RFC3339", help="Judge as at this time.")
-@options.output_option
+@click.argument("targets", type=TargetName("pod", "job", "cronjob"), nargs=-1, metavar="[NAME | TYPE/NAME]...")
+@looking.flags
+@click.option("--watch", "-w", is_flag=True, help="Then show each pod again when its verdict or finding changes.")
 @settings.flags
 @options.connection_flags
 def explain(**values: Any) -> None:
-    """Show what is stuck, why, and what lastcall would do. Changes nothing.
+    """Show each pod's verdict, why it is not moving, and what lastcall would do. Changes nothing.
 
-    It judges live pods or saved ones, opted in or not.
+    It judges live pods or saved ones, opted in or not. job/NAME and cronjob/NAME show the chain down to their pods.
     """
-    if values["namespaces"] and values["all_namespaces"]:
-        raise InputError("pass either -n or -A")
-    if values["selector"] and (values["files"] or values["pod"]):
-        raise InputError(f"-l cannot be combined with {'-f' if values['files'] else 'a pod name'}")
-    pods = _Pods(settings.policy(values), values["now"])
-    if values["files"]:
-        pods.add_files(values["files"])
-        pods.keep_only(values["namespaces"], values["pod"])
+    if values["selector"] and values["targets"]:
+        raise InputError("-l cannot be combined with a name")
+    is_at_a_set_time = click.get_current_context().get_parameter_source("now") != click.core.ParameterSource.DEFAULT
+    if values["watch"] and (values["files"] or is_at_a_set_time):
+        raise InputError("--watch cannot be combined with -f or --now")
+    look = looking.take_a_look(values)
+    chain = Chain.of(look.survey, look.query.targets, look.query.namespaces)
+
+    if chain.pods or chain.jobs or chain.cron_jobs or not (look.complaints or chain.missing):
+        _show(chain, look.now, values)
+    if look.complaints:
+        raise UnreadablePodsError(look.complaints, chain.pods)
+    for kind, name in chain.missing:
+        if values["files"]:
+            raise InputError(f"the input has no {kind} named {name}")
+        raise LastcallError(f'{kind}s "{name}" not found' + (", or could not be listed" if look.unseen else ""))
+    if values["files"] and not (look.survey.pods_seen or look.query.targets or "Jobs" in look.survey.lacks):
+        terminal.note(_ONLY_JOBS)
+    if values["watch"]:
+        _watch(look.query, chain.pods, values)
+
+
+def _show(chain: Chain, now: datetime, values: options.Values) -> None:
+    if values["output"] in ("table", "wide"):
+        parts = [explain_owners.render(chain, now)]
+        if chain.pods:
+            limit = values["max_failures_per_minute"]
+            parts += [explain_table.render(chain.pods, now, wide=values["output"] == "wide")]
+            parts += [explain_table.summary(chain.pods, now, limit)]
+        terminal.show("\n\n".join(filter(None, parts)) or "No pods found.")
+        return
+    if values["watch"]:
+        _show_changes(chain.pods, now, values["output"])
     else:
-        _fetch(pods, values)
-
-    if pods.verdicts or not pods.complaints:
-        as_json = values["output"] == "json"
-        sys.stdout.reconfigure(errors="backslashreplace", encoding="utf-8" if as_json else None)  # type: ignore[union-attr]
-        if as_json:
-            print(_core.to_json(pods.verdicts))
-        else:
-            click.echo(render(pods.verdicts, values["now"]))
-    if pods.complaints:
-        raise UnreadablePodsError(pods.complaints, pods.verdicts)
+        terminal.show_data(_core.to_json(chain.pods), values["output"])
+    for job in chain.jobs:
+        if job.finding:
+            terminal.note(f"job/{job.name} has no pods: {job.finding.message}")
 
 
-class _Pods:
-    """The verdicts so far, and the facts to judge the next pods by."""
-
-    def __init__(self, policy: Policy, now: datetime) -> None:
-        self.verdicts: list[_core.Verdict] = []
-        self.complaints: list[str] = []
-        self.facts = _core.Snapshot()
-        self._policy = policy
-        self._now = now
-
-    def add_files(self, files: tuple[str, ...]) -> None:
-        """The facts in one file count for the pods in another."""
-        inputs = []
-        for file in files:
-            source, data = "standard input" if file == "-" else file, _read(file)
-            with _blaming(source):
-                inputs.append((data := normalise(data), source))
-                if len(files) > 1:
-                    self.facts.read(data)
-        for data, source in inputs:
-            self.add(data, source)
-
-    def add(self, data: bytes, source: str) -> None:
-        with _blaming(source):
-            try:
-                self.verdicts += judge(data, self.facts, self._policy, self._now.timestamp())
-            except UnreadablePodsError as error:
-                self.verdicts += error.verdicts
-                self.complaints += [f"{source}: {complaint}" for complaint in error.complaints]
-
-    def keep_only(self, namespaces: tuple[str, ...], name: str | None) -> None:
-        if namespaces:
-            self.verdicts = [verdict for verdict in self.verdicts if verdict.namespace in (*namespaces, "")]
-        if name:
-            self.verdicts = [verdict for verdict in self.verdicts if verdict.name == name]
-            if not self.verdicts and not self.complaints:
-                raise InputError(f"the input has no pod named {name}")
+def _show_changes(pods: list[_core.Verdict], now: datetime, output: str) -> None:
+    """Rows; or a line of JSON, or a YAML document, for each pod."""
+    if output in ("table", "wide"):
+        terminal.show(explain_table.render(pods, now, wide=output == "wide", header=False))
+        return
+    for pod in pods:
+        if output == "yaml":
+            print("---")
+        terminal.show_data(json.dumps(pod.to_dict()), output)
 
 
-@contextlib.contextmanager
-def _blaming(source: str) -> Iterator[None]:
-    try:
-        yield
-    except ValueError as error:
-        raise InputError(f"{source}: {error}") from None
-
-
-def _read(file: str) -> bytes:
-    try:
-        with sys.stdin.buffer if file == "-" else Path(file).open("rb") as stream:
-            # Asking for the limit outright would reserve that much memory. A pipe has no size.
-            size, chunks = min(os.fstat(stream.fileno()).st_size, MAX_BYTES), []
-            left = MAX_BYTES + 1
-            while left > 0 and (chunk := stream.read(max(size + 1, _CHUNK_BYTES))):
-                chunks.append(chunk)
-                left -= len(chunk)
-            return b"".join(chunks)
-    except OSError as error:
-        raise InputError(f"cannot read {file}: {error.strerror}") from None
-
-
-def _fetch(pods: _Pods, values: options.Values) -> None:
+def _watch(query: Query, pods: list[_core.Verdict], values: options.Values) -> None:
     import asyncio
 
-    from lastcall.kube.client import ApiError, Client
-    from lastcall.kube.credentials import Credentials
-    from lastcall.kube.pages import event_pages, pages, pod_pages
-    from lastcall.kube.routes import Route
+    from lastcall.kube.selection import Scope
+    from lastcall.survey.live import connect
+    from lastcall.survey.observer import Observer
 
-    async def fetch() -> None:
-        credentials, name = await Credentials.load(options.connection(values)), values["pod"]
-        namespaces = (
-            [None] if values["all_namespaces"] else dict.fromkeys(values["namespaces"] or [credentials.namespace])
-        )
-        async with Client(credentials) as client:
-            facts = [("nodes", pages(client, Route("nodes"), {}))]
-            facts += [("Events", event_pages(client, namespace, name)) for namespace in namespaces]
-            unseen = {}
-            for kind, listed in facts:
-                try:
-                    async for page in listed:
-                        pods.facts.read(page)
-                except (ApiError, ValueError) as error:
-                    unseen[kind] = error
-                    if isinstance(error, ApiError) and error.status == 0:
-                        break  # The pods will say the same.
-            for namespace in namespaces:
-                async for page in pod_pages(client, namespace, name, values["selector"]):
-                    pods.add(page, client.host)
-        if unseen:
-            click.echo(f"lastcall: judging without {' or '.join(unseen)}, which could not be listed", err=True)
+    def gist(pod: _core.Verdict) -> tuple[str | None, ...]:
+        return pod.namespace, pod.name, pod.verdict, pod.reason, pod.finding, pod.action, pod.hold, pod.guard
 
-    asyncio.run(fetch())
+    shown = set(map(gist, pods))
+
+    def look(survey: _core.Survey, now: datetime) -> bool:
+        nonlocal shown
+        pods = Chain.of(survey, query.targets).pods
+        if changed := [pod for pod in pods if gist(pod) not in shown]:
+            _show_changes(changed, now, values["output"])
+        shown = set(map(gist, pods))
+        return False
+
+    async def watch() -> None:
+        async with connect(options.connection(values), query) as (client, namespaces):
+            scopes = [Scope(namespace, query.selector or "") for namespace in namespaces]
+            await Observer(client, settings.policy(values), scopes, list(map(Scope, namespaces))).run(look)
+
+    terminal.log_as_notes()
+    asyncio.run(watch())

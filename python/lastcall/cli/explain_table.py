@@ -1,73 +1,101 @@
-"""The table of `lastcall explain`: stuck pods first, each with its cause beneath."""
+"""The table of `lastcall explain`: stuck pods first, each with its cause and the next step beneath."""
 
-import shutil
-import sys
-import textwrap
 from collections import Counter
 from datetime import datetime
 from math import ceil
 
-import click
-
 from lastcall import _core
 from lastcall._core import Verdict
+from lastcall.cli import terminal
 from lastcall.cli.table import align
+from lastcall.cli.terminal import age, count, indented
 
 _COLOURS = {"succeeded": "green", "failed": "red", "ignored": "yellow"}
 _NOTHING = {
     "ended": "nothing: it has ended",
     "ending": "nothing: the kubelet is ending it",
     "deleting": "nothing: it is being deleted",
-    "foreign": "nothing: its own controller or engine decides",
+    "foreign": "nothing: its engine decides, unless it has lastcall/main",
     "virtual": "nothing: its virtual kubelet would not stop it",
+}
+_GUARDS = {
+    "NodeNotReady": "its node is not Ready",
+    "TerminationGraceTooLong": "its grace period is above max-termination-grace",
 }
 
 
-def render(verdicts: list[Verdict], now: datetime) -> str:
-    if not verdicts:
-        return "No pods found."
-    ordered = sorted(verdicts, key=_urgency)
-    rows = [(it.namespace or "-", it.name or "-", it.verdict, it.reason or "-", _outlook(it, now)) for it in ordered]
-    header, *body = align([("NAMESPACE", "POD", "VERDICT", "REASON", "LASTCALL WOULD"), *rows])
-    width = shutil.get_terminal_size().columns if sys.stdout.isatty() else None
-    lines = ["".join(header)]
-    for verdict, cells in zip(ordered, body, strict=True):
-        if width and verdict.verdict in _COLOURS:
-            cells[2] = click.style(cells[2], fg=_COLOURS[verdict.verdict])
+def render(pods: list[Verdict], now: datetime, *, wide: bool, header: bool = True) -> str:
+    ordered = sorted(pods, key=_urgency)
+    titles = ("NAMESPACE", "POD", "VERDICT", "REASON", *(("FINDING", "OWNER", "NODE") * wide), "LASTCALL WOULD")
+    top, *body = align([titles, *(_row(pod, now, wide=wide) for pod in ordered)])
+    lines = ["".join(top)] * header
+    cautioned = set()
+    for pod, cells in zip(ordered, body, strict=True):
+        cells[2] = terminal.style(cells[2], _COLOURS.get(pod.verdict))
+        cells[3] = terminal.style(cells[3], "red" if _is_stuck(pod, now) else None)
         lines.append("".join(cells))
-        if verdict.message and _needs_explaining(verdict):
-            wrapped = (
-                textwrap.wrap(verdict.message, max(width - 4, 20), break_on_hyphens=False)
-                if width
-                else [verdict.message]
-            )
-            lines += [click.style(f"    {line}", dim=True) if width else f"    {line}" for line in wrapped]
-    counts = ", ".join(f"{count} {name}" for name, count in sorted(Counter(it.verdict for it in verdicts).items()))
-    due = sum(verdict.action == "finish" for verdict in verdicts)
-    return "\n".join([*lines, "", f"{len(verdicts)} pod{'s' * (len(verdicts) != 1)}: {counts}. {due} to finish now."])
+        if cause := _cause(pod):
+            lines += [terminal.style(line, dim=True) for line in indented(cause)]
+        if pod.hint and (pod.finding != "Unfinished" or pod.hold or pod.guard or _is_stuck(pod, now)):
+            lines += indented(f"Next: {pod.hint}")
+        if pod.caution and pod.owner not in cautioned:
+            cautioned.add(pod.owner)
+            lines += [terminal.style(line, "yellow") for line in indented(f"Caution: {pod.caution}")]
+    return "\n".join(lines)
 
 
-def _urgency(verdict: Verdict) -> tuple[bool, bool, bool]:
-    return verdict.action != "finish", verdict.due is None, not (verdict.message and _needs_explaining(verdict))
+def summary(pods: list[Verdict], now: datetime, failures_a_minute: int) -> str:
+    counts = ", ".join(f"{number} {name}" for name, number in sorted(Counter(it.verdict for it in pods).items()))
+    stuck = sum(_is_stuck(pod, now) for pod in pods)
+    due = [pod for pod in pods if pod.action == "finish" and not pod.guard]
+    unlabelled = sum(not pod.opted_in for pod in due)
+    text = f"{count(len(pods), 'pod')}: {counts}. {f'{stuck} stuck. ' * bool(stuck)}{len(due)} to finish now"
+    text += f", but {unlabelled} not opted in." if unlabelled else "."
+    if max(Counter(pod.namespace for pod in due if pod.may_clear).values(), default=0) > failures_a_minute:
+        text += f" A guard lets only {failures_a_minute} a minute in one namespace be failed for a grace."
+    return text
 
 
-def _needs_explaining(verdict: Verdict) -> bool:
-    return verdict.reason not in ("LongRunning", "OptedOut") and (verdict.verdict, verdict.hold) != (
-        "succeeded",
-        "ended",
-    )
+def _row(pod: Verdict, now: datetime, *, wide: bool) -> list[str]:
+    finding = f"{pod.finding} for {age(now - pod.since)}" if pod.since else None
+    owner = pod.owner and f"{pod.owner[1].lower()}/{pod.owner[2]}"
+    middle = [pod.reason, finding, owner, pod.node] if wide else [pod.reason or finding]
+    return [cell or "-" for cell in (pod.namespace, pod.name, pod.verdict, *middle, _outlook(pod, now))]
 
 
-def _outlook(verdict: Verdict, now: datetime) -> str:
-    if verdict.action == "finish":
+def _is_stuck(pod: Verdict, now: datetime) -> bool:
+    return pod.stuck_at is not None and pod.stuck_at <= now
+
+
+def _urgency(pod: Verdict) -> tuple[bool, ...]:
+    return pod.action != "finish", pod.due is None, pod.finding is None, not _cause(pod)
+
+
+def _cause(pod: Verdict) -> str | None:
+    if pod.reason in ("LongRunning", "OptedOut") or (pod.verdict, pod.hold) == ("succeeded", "ended"):
+        return pod.cause
+    return pod.cause or pod.message if pod.verdict == "active" else pod.message
+
+
+def _outlook(pod: Verdict, now: datetime) -> str:
+    if pod.hold in _NOTHING:
+        is_moot = pod.verdict == "ignored" or (pod.hold == "foreign" and pod.verdict == "active" and not pod.upcoming)
+        return "nothing" if is_moot else _NOTHING[pod.hold]
+    if (plan := _plan(pod, now)) is None:
+        return "nothing"
+    if pod.guard:
+        return f"nothing: {_GUARDS.get(pod.guard, 'a guard holds it')} ({pod.guard})"
+    return plan if pod.opted_in else f"{plan}, if it had the label lastcall/enabled=true"
+
+
+def _plan(pod: Verdict, now: datetime) -> str | None:
+    if pod.action == "finish":
         return "finish it now"
-    if verdict.hold in _NOTHING:
-        return _NOTHING[verdict.hold] if verdict.verdict != "ignored" else "nothing"
-    if verdict.due is None:
-        return f"fail it as {verdict.upcoming}, once the kubelet confirms" if verdict.upcoming else "nothing"
-    when = f"in {_core.format_duration(ceil((verdict.due - now).total_seconds()))}"
-    if verdict.hold == "draining":
+    if pod.due is None:
+        return f"fail it as {pod.upcoming}, once the kubelet confirms" if pod.upcoming else None
+    when = f"in {_core.format_duration(ceil((pod.due - now).total_seconds()))}"
+    if pod.hold == "draining":
         return f"finish it {when}, after the drain"
-    if verdict.upcoming == "Completed":
+    if pod.upcoming == "Completed":
         return f"finish it {when}, if its sidecar stays up"
-    return f"fail it {when}, as {verdict.upcoming}"
+    return f"fail it {when}, as {pod.upcoming}"

@@ -36,6 +36,8 @@ connection_flags = group(
         help="Default: $KUBECONFIG, then the pod's service account, then ~/.kube/config.",
     ),
     flag("--context", help="The kubeconfig context. Default: its current one."),
+    flag("--as", metavar="USER", help="Act as this user or service account."),
+    flag("--as-group", multiple=True, metavar="GROUP", help="And as a member of this group. Repeatable."),
 )
 
 selection_flags = group(
@@ -72,15 +74,19 @@ daemon_flags = group(
     ),
 )
 
-output_option = click.option(
-    "--output", "-o", type=click.Choice(["table", "json"]), default="table", help="The format."
-)
+
+def output_option(*formats: str) -> Callable[[Callback], Callback]:
+    return click.option("--output", "-o", type=click.Choice(formats), default="table", help="The format.")
 
 
 def connection(values: Values) -> "Connection":
     from lastcall.kube.credentials import Connection
 
-    return Connection(values["kubeconfig"], values["context"])
+    if values["as_group"] and not values["as"]:
+        raise InputError("--as-group needs --as")
+    if not all(name.isprintable() for name in (values["as"] or "", *values["as_group"])):
+        raise InputError("--as and --as-group cannot hold control characters")
+    return Connection(values["kubeconfig"], values["context"], values["as"], values["as_group"])
 
 
 def selection(values: Values) -> "Selection":

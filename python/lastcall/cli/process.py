@@ -1,10 +1,11 @@
 """The life of a daemon's process: signals, the event loop, and an exit that nothing can hold up."""
 
+import contextlib
 import os
 import signal
 import sys
 import threading
-from collections.abc import Callable, Coroutine
+from collections.abc import Callable, Coroutine, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NoReturn
 
@@ -26,6 +27,15 @@ def fill_standard_streams() -> None:
     for name, mode in (("stdin", "r"), ("stdout", "w"), ("stderr", "w")):
         if getattr(sys, name) is None:
             setattr(sys, name, Path(os.devnull).open(mode))  # noqa: SIM115
+
+
+@contextlib.contextmanager
+def unfinished_if_interrupted() -> Iterator[None]:
+    """For a command whose exit 0 is an answer."""
+    try:
+        yield
+    except KeyboardInterrupt:
+        raise LastcallError("interrupted") from None
 
 
 def exit_on_signals() -> None:

@@ -1,10 +1,17 @@
 import json
+import socket
 from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from lastcall.cli import options
+from lastcall.cli.options import flag
 from lastcall.cli.table import align
+from lastcall.cli.types import Name
+
+if TYPE_CHECKING:
+    from lastcall.agent.names import Names
 
 _COMMAND_WIDTH = 200
 
@@ -13,23 +20,55 @@ _COMMAND_WIDTH = 200
 @click.option(
     "--proc-root", type=click.Path(path_type=Path), default="/proc", metavar="DIR", help="Where the host's /proc is."
 )
-@options.output_option
-def ps(proc_root: Path, output: str) -> None:
+@click.option(
+    "--container-logs-root",
+    type=click.Path(path_type=Path),
+    default="/var/log/containers",
+    metavar="DIR",
+    help="The kubelet's links to logs, which name the containers. Without them the API server is asked, if it can be.",
+)
+@flag("--node-name", type=Name(), help="The node to ask about. Default: the host name.")
+@options.output_option("table", "json")
+@options.connection_flags
+def ps(**values: Any) -> None:
     """List this node's containers, and all their processes."""
     from lastcall.agent.processes import describe, open_scanner
 
-    containers = open_scanner(proc_root).containers()
-    if output == "json":
-        rows = [{"containerID": container, "podUID": pod, "pids": pids} for container, pod, pids in containers]
+    root = values["proc_root"]
+    containers = open_scanner(root).containers()
+    names = _names(values) if containers else {}
+    if values["output"] == "json":
+        rows = [
+            {"containerID": container, "podUID": pod, "pids": pids}
+            | (names[container]._asdict() if container in names else {})
+            for container, pod, pids in containers
+        ]
         click.echo(json.dumps(rows, indent=2))
         return
     if not containers:
-        click.echo(f"No pod's containers are visible in {proc_root}. Run this on a node, or in a pod with hostPID.")
+        click.echo(f"No pod's containers are visible in {root}. Run this on a node, or in a pod with hostPID.")
         return
-    table = [("POD UID", "CONTAINER", "PID", "USER", "STATE", "RSS", "COMMAND")]
-    for container, pod, pids in containers:
+    # A sandbox has no name of its own, but shares its pod's UID.
+    pods = {uid: f"{it.namespace}/{it.pod}" for container, uid, _ in containers if uid and (it := names.get(container))}
+    table = [("POD", "CONTAINER", "PID", "USER", "STATE", "RSS", "COMMAND")]
+    for container, uid, pids in containers:
+        known = names.get(container)
+        owner = (
+            (f"{known.namespace}/{known.pod}", known.container) if known else (pods.get(uid or "", uid), container[:12])
+        )
         for pid in pids:
-            it = describe(pid, command=True)
-            owner = (pod or "-", container[:12]) if pid == pids[0] else ("", "")
-            table.append((*owner, str(pid), it.user, it.state, it.resident, (it.command or it.name)[:_COMMAND_WIDTH]))
+            process = describe(pid, command=True)
+            first = (owner[0] or "-", owner[1]) if pid == pids[0] else ("", "")
+            command = (process.command or process.name)[:_COMMAND_WIDTH]
+            table.append((*first, str(pid), process.user, process.state, process.resident, command))
     click.echo("\n".join("".join(row) for row in align(table)))
+
+
+def _names(values: options.Values) -> "dict[str, Names]":
+    import asyncio
+
+    from lastcall.agent import names
+
+    node = values["node_name"] or socket.gethostname().lower()
+    found = names.from_logs(values["container_logs_root"])
+    return found or asyncio.run(names.from_cluster(options.connection(values), node))

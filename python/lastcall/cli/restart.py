@@ -5,7 +5,7 @@ import click
 
 from lastcall import _core
 from lastcall.cli import options
-from lastcall.cli.types import Duration, Name, PodName
+from lastcall.cli.types import Duration, Name, Namespace, PodName
 from lastcall.errors import InputError, LastcallError
 
 if TYPE_CHECKING:
@@ -18,7 +18,7 @@ _POLL_PERIOD = 0.25
 @click.command()
 @click.argument("pod", type=PodName())
 @click.option("--container", "-c", type=Name(), required=True, help="The container to replace.")
-@click.option("--namespace", "-n", type=Name(), help="Default: the context's.")
+@click.option("--namespace", "-n", type=Namespace(), help="Default: the context's.")
 @click.option("--wait", type=Duration(), default="0s", help="Wait up to this long for the new instance to run.")
 @options.connection_flags
 def restart(**values: Any) -> None:
@@ -31,12 +31,14 @@ def restart(**values: Any) -> None:
 async def _restart(values: options.Values) -> None:
     from lastcall.kube.client import Client
     from lastcall.kube.credentials import Credentials
+    from lastcall.kube.pages import require_namespace
     from lastcall.kube.routes import Route
 
     credentials = await Credentials.load(options.connection(values))
     route, container = Route("pods", values["namespace"] or credentials.namespace, values["pod"]), values["container"]
     what = f"container {container} of pod {route.namespace}/{route.name}"
     async with Client(credentials) as client:
+        await require_namespace(client, route.namespace or "")
         pod = await client.call("get", route)
         try:
             key, instance, forced = _core.plan_restart(json.dumps(pod).encode(), container)

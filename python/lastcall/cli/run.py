@@ -69,7 +69,7 @@ _report_flags = group(
         "--webhook-url",
         multiple=True,
         metavar="URL",
-        help="POST each final verdict here. Repeatable. A #fragment overrides the next four flags.",
+        help="POST each final verdict here. Repeatable. A #fragment overrides the next five flags.",
     ),
     flag(
         "--webhook-format",
@@ -78,6 +78,7 @@ _report_flags = group(
         help="The body's format.",
     ),
     flag("--webhook-failures-only", is_flag=True, help="Send no successes."),
+    flag("--webhook-stuck", is_flag=True, help="Also tell of stuck work that lastcall will not end."),
     flag(
         "--webhook-secret-file",
         type=click.Path(path_type=Path),
@@ -105,6 +106,7 @@ _report_flags = group(
         metavar="N",
         help="Messages held for each destination.",
     ),
+    flag("--cluster-name", metavar="NAME", help="Names this cluster in webhook messages."),
     flag(
         "--log-tail",
         type=click.IntRange(0, 1000),
@@ -182,7 +184,9 @@ def _admission(values: Values) -> "AdmissionSettings | None":
 def _reports(values: Values) -> "ReportSettings":
     from lastcall.report.settings import ReportSettings, Webhook
 
-    names = ("format", "failures_only", "secret_file", "token_file", "timeout", "concurrency", "queue_size")
+    names = ("format", "failures_only", "stuck", "secret_file", "token_file", "timeout", "concurrency", "queue_size")
     defaults = Webhook(url="", **{name: values[f"webhook_{name}"] for name in names})
     webhooks = {webhook.fingerprint: webhook for webhook in map(defaults.at, values["webhook_url"])}
-    return ReportSettings(tuple(webhooks.values()), values["log_tail"], values["report_lookback"])
+    return ReportSettings(
+        tuple(webhooks.values()), values["log_tail"], values["report_lookback"], values["cluster_name"]
+    )

@@ -6,8 +6,12 @@ import re
 from typing import Any
 
 import click
+from click.shell_completion import CompletionItem
 
 from lastcall import _core
+from lastcall.cli import names
+from lastcall.errors import InputError
+from lastcall.survey.models import Target
 
 
 class Duration(click.ParamType[float]):
@@ -53,11 +57,43 @@ class Name(click.ParamType[str]):
         return str(value)
 
 
+class Namespace(Name):
+    def shell_complete(self, ctx: click.Context, param: click.Parameter, incomplete: str) -> list[CompletionItem]:
+        return names.complete(ctx, "namespaces", "", incomplete)
+
+
 class PodName(Name):
     """Also as `kubectl get -o name` prints it."""
 
     def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> str:
         return super().convert(re.sub(r"^(pods?|po)/", "", value), param, ctx)
+
+    def shell_complete(self, ctx: click.Context, param: click.Parameter, incomplete: str) -> list[CompletionItem]:
+        return names.complete(ctx, "pods", "", incomplete)
+
+
+class TargetName(click.ParamType[Target]):
+    """A pod's name, or TYPE/NAME."""
+
+    name = "name"
+
+    def __init__(self, *kinds: str) -> None:
+        self._kinds = kinds
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Target:
+        try:
+            return Target.parse(value, self._kinds)
+        except InputError as error:
+            self.fail(str(error), param, ctx)
+
+    def shell_complete(self, ctx: click.Context, param: click.Parameter, incomplete: str) -> list[CompletionItem]:
+        spelled, slash, _ = incomplete.partition("/")
+        if slash:
+            kind = Target.kind_of(spelled)
+            return names.complete(ctx, f"{kind}s", f"{spelled}/", incomplete) if kind in self._kinds else []
+        # A word that could become job/NAME is offered whole, as shells add a space after a lone prefix.
+        prefixes = {"pods": ""} | {f"{it}s": f"{it}/" for it in self._kinds[1:] if it.startswith(incomplete)}
+        return [item for kind, prefix in prefixes.items() for item in names.complete(ctx, kind, prefix, incomplete)]
 
 
 class Flag(click.Option):
@@ -88,3 +124,19 @@ class Command(click.Command):
                 spellings[f"{switch.opts[0]}=true"] = switch.opts[:1]
                 spellings[f"{switch.opts[0]}=false"] = switch.secondary_opts
         return super().parse_args(ctx, [word for arg in args for word in spellings.get(arg, [arg])])
+
+
+class Group(click.Group):
+    """Also takes a command's flags before its name, as kubectl does."""
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        options = (it for command in self.commands.values() for it in command.params if isinstance(it, click.Option))
+        takes_a_value = {spelling for option in options if not option.is_flag for spelling in option.opts}
+        index = 0
+        while index < len(args) and args[index].startswith("-"):
+            # The last of several short flags can take a value too: -Ao json.
+            last = args[index] if args[index].startswith("--") else re.sub(r"^-[Aw]+(?=.$)", "-", args[index])
+            index += 2 if last in takes_a_value else 1
+        if index < len(args):
+            args = [args[index], *args[:index], *args[index + 1 :]]
+        return super().parse_args(ctx, args)

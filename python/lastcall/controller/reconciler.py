@@ -108,7 +108,9 @@ class Reconciler:
                 case _core.Finish():
                     self._lane_of(item).queue.add(_key(item.pod))
                 case _core.Report():
-                    if self._store.first_time(item.pod.uid, "report"):
+                    if self._store.first_time(
+                        item.pod.uid, f"report {item.verdict.finding}" if item.is_stuck else "report"
+                    ):
                         self._reporter.announce(item)
                 case _core.Notice():
                     if self._is_news(item):

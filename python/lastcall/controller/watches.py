@@ -1,6 +1,6 @@
 """What the controller watches, and what it exports of that."""
 
-from functools import partial
+from itertools import islice
 
 from lastcall import _core
 from lastcall.controller.settings import ControllerSettings
@@ -14,11 +14,13 @@ from lastcall.telemetry import metrics
 
 _WITHOUT_NODES = "a pod is finished with no check that its node is Ready"
 _WITHOUT_EVENTS = "a grace runs out only for a pod whose status keeps changing, and warnings cannot quote the kubelet"
+_WITHOUT_JOBS = "reports cannot tell of a CronJob, a suspension or an index that has failed for good"
+_MAX_RESOURCES = 32
 
 
 def new_cache(settings: ControllerSettings, installation: str, client: Client, clock: Clock) -> Cache:
     scopes = settings.selection.scopes()
-    receivers = [(webhook.fingerprint, webhook.failures_only) for webhook in settings.reports.webhooks]
+    receivers = [webhook.receiver() for webhook in settings.reports.webhooks]
     horizon = clock.wall() - settings.reports.lookback
     store = _core.Store.for_controller(compiled(settings.policy), len(scopes), installation, receivers, horizon)
 
@@ -30,6 +32,9 @@ def new_cache(settings: ControllerSettings, installation: str, client: Client, c
         cache.watch(
             Source("events", Scope(scope.namespace, "", scope.fields), _WITHOUT_EVENTS, bookmarks=False), number
         )
+    if receivers or settings.policy.stuck_after is not None:
+        for number, scope in enumerate(scopes):
+            cache.watch(Source("jobs", Scope(scope.namespace, "", scope.fields), _WITHOUT_JOBS), number)
     _export_metrics(cache, clock)
     return cache
 
@@ -37,11 +42,14 @@ def new_cache(settings: ControllerSettings, installation: str, client: Client, c
 def _export_metrics(cache: Cache, clock: Clock) -> None:
     store = cache.store
 
-    def count(verdict: str) -> int:
-        return store.by_verdict[verdict]
+    def held() -> dict[str, float]:
+        """A pod's author names its resources, so their number is bounded."""
+        amounts = {"cpu": 0.0, "memory": 0.0} | store.held
+        return dict(islice(amounts.items(), _MAX_RESOURCES))
 
-    for verdict in store.by_verdict:
-        metrics.PODS.labels(verdict).set_function(partial(count, verdict))
+    metrics.PODS.follow(lambda: store.by_verdict)
+    metrics.STUCK_PODS.follow(lambda: store.stuck)
+    metrics.STUCK_RESOURCES.follow(held)
     metrics.LINGERING.set_function(lambda: store.lingering)
     metrics.OLDEST_OVERDUE.set_function(lambda: max(0.0, clock.wall() - (store.oldest_overdue or float("inf"))))
     metrics.WATCH_STALENESS.set_function(cache.staleness)

@@ -43,9 +43,10 @@ class Cache:
             for number, scope in enumerate(scopes)
         ]
 
-    def watch(self, source: Source, scope: int = 0) -> None:
+    def watch(self, source: Source, scope: int = 0) -> Reflector:
         """Adds a kind of fact. `scope` numbers the pods that it is about, if not all."""
         self._facts.append(self._reflector(source, scope))
+        return self._facts[-1]
 
     def subscribe(self, handler: Handler) -> None:
         """From now on. The work that arose earlier is in `backlog`."""

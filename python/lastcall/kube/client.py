@@ -13,6 +13,7 @@ from urllib.parse import urlencode, urlsplit
 
 import aiohttp
 from kubernetes.aio.client import ApiClient, Configuration
+from multidict import CIMultiDict
 
 from lastcall import _core
 from lastcall.errors import InputError, LastcallError
@@ -186,7 +187,7 @@ class Client:
                 raise refusal
             may_retry = False
 
-    def _headers(self, configuration: Configuration, verb: str, accept: str) -> dict[str, str]:
+    def _headers(self, configuration: Configuration, verb: str, accept: str) -> CIMultiDict[str]:
         if configuration is not self._configuration:
             self._configuration = configuration
             if configuration.cert_file:
@@ -203,7 +204,9 @@ class Client:
             headers["Connection"] = "close"  # Its reader tunes the socket, which no other request must then inherit.
         if token := configuration.api_key.get("BearerToken"):
             headers["Authorization"] = " ".join(token.split())
-        return headers
+        who = self._credentials.connection
+        impersonation = [("Impersonate-User", who.as_user)] if who.as_user else []
+        return CIMultiDict([*headers.items(), *impersonation, *(("Impersonate-Group", it) for it in who.as_groups)])
 
 
 def proxy_for(url: str) -> str | None:

@@ -24,6 +24,8 @@ _LOAD_TIMEOUT = 60.0
 class Connection:
     kubeconfig: str | None = None
     context: str | None = None
+    as_user: str | None = None
+    as_groups: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -38,7 +40,7 @@ class Credentials:
     """The library never refreshes an exec plug-in's token, so this loads everything again instead."""
 
     def __init__(self, connection: Connection, loaded: _Loaded) -> None:
-        self._connection = connection
+        self.connection = connection
         self._loaded = loaded
         self._stale_at = time.monotonic() + loaded.lifetime
         self._tried_at = 0.0
@@ -76,7 +78,7 @@ class Credentials:
 
     async def _reload(self) -> None:
         try:
-            loaded = await _load(self._connection)
+            loaded = await _load(self.connection)
             if loaded.configuration.host != self._loaded.configuration.host:
                 raise LastcallError("the kubeconfig now points at another server")
             self._loaded = loaded

@@ -3,30 +3,19 @@
 from collections.abc import AsyncIterator
 
 from lastcall import _core
-from lastcall.errors import InputError
-from lastcall.kube.client import JSON, PROTOBUF, ApiError, Client, Query
+from lastcall.errors import LastcallError
+from lastcall.kube.client import PROTOBUF, ApiError, Client, Query
 from lastcall.kube.reflector import PAGE_SIZE
 from lastcall.kube.routes import Route
 
 
-async def pod_pages(
-    client: Client, namespace: str | None, name: str | None, selector: str | None
-) -> AsyncIterator[bytes]:
-    if namespace and name:
-        yield await client.fetch("get", Route("pods", namespace, name), accept=PROTOBUF)
-        return
-    query: Query = {"labelSelector": selector, "fieldSelector": name and f"metadata.name={name}"}
+async def require_namespace(client: Client, namespace: str) -> None:
+    """A list in a namespace that does not exist is merely empty. Whoever may not ask is given the benefit."""
     try:
-        async for page in pages(client, Route("pods", namespace), query):
-            yield page
+        await client.fetch("get", Route("namespaces", name=namespace))
     except ApiError as error:
-        raise InputError(f"{error}; check -l") if error.status == 400 and selector else error from None
-
-
-def event_pages(client: Client, namespace: str | None, pod: str | None) -> AsyncIterator[bytes]:
-    """From the core API, which the usual roles for people cover."""
-    fields = "involvedObject.kind=Pod" + (f",involvedObject.name={pod}" if pod else "")
-    return pages(client, Route("events", namespace, group="api/v1"), {"fieldSelector": fields}, JSON)
+        if error.status == 404:
+            raise LastcallError(f'namespace "{namespace}" not found') from None
 
 
 async def pages(client: Client, route: Route, query: Query, accept: str = PROTOBUF) -> AsyncIterator[bytes]:

@@ -12,7 +12,7 @@ from lastcall import _core
 from lastcall._core import Sight
 from lastcall.errors import InputError
 from lastcall.kube.batcher import EventBatcher
-from lastcall.kube.client import PROTOBUF, ApiError, Client, Query
+from lastcall.kube.client import JSON, PROTOBUF, ApiError, Client, Query
 from lastcall.kube.routes import Route
 from lastcall.kube.selection import Scope
 from lastcall.runtime.clock import Clock
@@ -42,6 +42,8 @@ class Source:
     """What is lost if it may not be watched."""
     bookmarks: bool = True
     """False for a kind that the server sends none for, so that a quiet watch cannot be told from a dead one."""
+    group: str | None = None
+    """Another API than the usual one. The core knows only the JSON of that."""
 
 
 @dataclass(frozen=True)
@@ -95,7 +97,8 @@ class Reflector:
         self.has_watched = False
         self.heard_at = clock.steady()
         self._client = client
-        self._route = Route(source.resource, source.scope.namespace)
+        self._route = Route(source.resource, source.scope.namespace, group=source.group)
+        self._accept = JSON if source.group else PROTOBUF
         self._feed = feed
         self._store = store
         self._clock = clock
@@ -153,7 +156,7 @@ class Reflector:
             self._feed.begin_list(self._store)
         query = self._query(limit=PAGE_SIZE if page.paged else None, **{"continue": page.token})
         async with self._client.stream(
-            "list", self._route, query, accept=PROTOBUF, idle=_IDLE_TIMEOUT, timeout=_PAGE_TIMEOUT
+            "list", self._route, query, accept=self._accept, idle=_IDLE_TIMEOUT, timeout=_PAGE_TIMEOUT
         ) as response:
             await self._pour(response, None)
         try:
@@ -176,7 +179,7 @@ class Reflector:
             "watch",
             self._route,
             query,
-            accept=PROTOBUF,
+            accept=self._accept,
             opens_within=_WATCH_OPENS_WITHIN,
             idle=_IDLE_TIMEOUT,
             timeout=seconds + _IDLE_TIMEOUT,

@@ -7,10 +7,12 @@ from lastcall.errors import InputError
 
 _GROUPS = {
     "pods": "api/v1",
+    "namespaces": "api/v1",
     "nodes": "api/v1",
     "secrets": "api/v1",
     "events": "apis/events.k8s.io/v1",
     "jobs": "apis/batch/v1",
+    "cronjobs": "apis/batch/v1",
     "leases": "apis/coordination.k8s.io/v1",
     "validatingwebhookconfigurations": "apis/admissionregistration.k8s.io/v1",
     "mutatingwebhookconfigurations": "apis/admissionregistration.k8s.io/v1",

@@ -1,5 +1,4 @@
 import json
-import time
 from collections.abc import Iterable, Mapping
 from datetime import UTC, datetime
 from typing import Any, Protocol
@@ -9,7 +8,7 @@ from lastcall.errors import InputError
 from lastcall.library.policy import Policy, compiled
 from lastcall.library.saved import normalise
 
-_DEFAULT_POLICY = Policy()
+DEFAULT_POLICY = Policy()
 
 
 class Model(Protocol):
@@ -32,31 +31,31 @@ class UnreadablePodsError(InputError):
 
 
 def classify(pods: Pods, *, policy: Policy | None = None, now: datetime | None = None) -> list[_core.Verdict]:
-    """Returns a verdict for each pod, in order. It goes by any Events and nodes among them too.
+    """Returns a verdict for each pod, in order. It goes by any Events, nodes and Jobs among them too.
 
     `pods` is JSON, YAML or an API server's protobuf, as bytes or text; or a pod, a pod list or an
     iterable of pods, as dicts or as the `kubernetes` package's models.
 
     Raises InputError for input that cannot be read.
     """
-    if now is not None and now.utcoffset() is None:
-        raise InputError("now must have a time zone")
-    at = time.time() if now is None else now.timestamp()
-    return judge(_serialise(pods), _core.Snapshot(), policy or _DEFAULT_POLICY, at)
-
-
-def judge(data: bytes, known: _core.Snapshot, policy: Policy, now: float) -> list[_core.Verdict]:
-    """For input that is already UTF-8 JSON or protobuf, with the facts that were found elsewhere."""
+    survey = _core.Survey(compiled(policy or DEFAULT_POLICY), moment(now).timestamp())
+    data = serialise(pods)
     try:
-        verdicts, complaints = _core.classify(data, known, compiled(policy), now)
+        complaints = survey.add(data)
     except ValueError as error:
         raise InputError(str(error)) from None
     if complaints:
-        raise UnreadablePodsError(complaints, verdicts)
-    return verdicts
+        raise UnreadablePodsError(complaints, survey.take_verdicts())
+    return survey.take_verdicts()
 
 
-def _serialise(pods: Pods) -> bytes:
+def moment(now: datetime | None) -> datetime:
+    if now is not None and now.utcoffset() is None:
+        raise InputError("now must have a time zone")
+    return now or datetime.now(UTC)
+
+
+def serialise(pods: Pods) -> bytes:
     if isinstance(pods, str):
         return normalise(pods.encode(errors="replace"))
     if isinstance(pods, bytes | bytearray | memoryview):

@@ -4,6 +4,7 @@ import codecs
 import re
 
 from lastcall.errors import InputError
+from lastcall.library.pasted import refuse_paste
 
 MAX_BYTES = 2 << 30
 
@@ -26,6 +27,7 @@ def normalise(data: bytes) -> bytes:
     data = _to_utf8(data)
     if _BLANK.match(data):
         raise InputError("the input is empty")
+    refuse_paste(data)
     if _JSON.match(data):
         return data
     from lastcall.library.yaml_documents import to_json  # Importing PyYAML would slow the usual case.

@@ -22,6 +22,7 @@ class Settings:
     start_grace: timedelta | str | None = "5m"
     unschedulable_grace: timedelta | str | None = None
     pending_grace: timedelta | str | None = None
+    stuck_after: timedelta | str | None = "10m"
     finish_by: str = "phase"
     native_sidecars: bool = False
     max_termination_grace: timedelta | str | None = "5m"

@@ -6,6 +6,7 @@ from typing import Any
 import yaml
 
 from lastcall.errors import InputError
+from lastcall.library.pasted import SAVE
 
 MAX_BYTES = 64 << 20
 MAX_DEPTH = 128
@@ -72,7 +73,7 @@ def _check_whole(document: Any) -> None:
     if isinstance(document, list):
         return
     if not isinstance(document, dict):
-        raise InputError("expected a Kubernetes object, as JSON or YAML, but found plain text")
+        raise InputError(f"expected a Kubernetes object, as JSON or YAML, but found plain text; use {SAVE}")
     if "kind" not in document and ("apiVersion" in document or "items" in document):
         raise InputError("the YAML has no kind: it looks cut off")
     if document.get("kind") != "Pod":
@@ -80,4 +81,4 @@ def _check_whole(document: Any) -> None:
     status, metadata = document.get("status"), document.get("metadata")
     from_a_server = isinstance(metadata, dict) and "resourceVersion" in metadata and "uid" in metadata
     if (status or from_a_server) and not (isinstance(status, dict) and status.get("phase")):
-        raise InputError("the pod has no status.phase: the YAML looks cut off")
+        raise InputError(f"the pod has no status.phase: the YAML looks cut off; use all of {SAVE}")

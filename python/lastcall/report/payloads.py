@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Callable
+from typing import NamedTuple
 
 from lastcall import _core
 from lastcall.runtime.clock import timestamp
@@ -9,19 +10,29 @@ from lastcall.runtime.clock import timestamp
 _SLACK_BLOCK_CHARACTERS = 2900
 
 
-def cloud_event(report: _core.Report, log_tail: str | None) -> bytes:
-    """CloudEvents 1.0, structured. A pod has one final verdict, so its UID is the stable id."""
+class Message(NamedTuple):
+    report: _core.Report
+    cluster: str | None
+    log_tail: str | None
+
+
+def cloud_event(message: Message) -> bytes:
+    """CloudEvents 1.0, structured. A pod has one final verdict, so its UID is the stable id of that."""
+    report, cluster, log_tail = message
     verdict = report.verdict
+    since = verdict.since and timestamp(verdict.since.timestamp())
+    finding = {"finding": verdict.finding, "since": since, "message": verdict.cause} if report.is_stuck else {}
     owner = report.pod.owner and dict(zip(("apiVersion", "kind", "name", "uid"), report.pod.owner, strict=True))
     event = {
         "specversion": "1.0",
-        "id": report.pod.uid,
+        "id": f"{report.pod.uid}.{verdict.finding}" if report.is_stuck else report.pod.uid,
         "source": "lastcall",
-        "type": f"lastcall.pod.{verdict.verdict}",
+        "type": f"lastcall.pod.{'stuck' if report.is_stuck else verdict.verdict}",
         "subject": str(report.pod),
-        "time": timestamp(report.ended_at),
+        "time": timestamp(report.seen_at if report.is_stuck else report.ended_at),
         "datacontenttype": "application/json",
         "data": {
+            "cluster": cluster,
             "namespace": verdict.namespace,
             "name": verdict.name,
             "uid": report.pod.uid,
@@ -32,29 +43,34 @@ def cloud_event(report: _core.Report, log_tail: str | None) -> bytes:
             "retryable": verdict.retryable,
             "message": verdict.message,
             "finishedByLastcall": report.finished_by_lastcall,
-            "phase": report.phase,
+            "phase": verdict.phase,
             "deleted": report.deleted,
-            "node": report.node or None,
+            "node": verdict.node,
             "owner": owner,
+            "cronJob": report.cron_job,
             "labels": report.labels,
             "logTail": log_tail,
+            "hint": _hint(report),
+            **finding,
         },
     }
     return json.dumps(event).encode()
 
 
-def slack(report: _core.Report, log_tail: str | None) -> bytes:
+def slack(message: Message) -> bytes:
     """Blocks of plain text, which Slack does not parse, and a `text` for the services that imitate it."""
+    report, cluster, log_tail = message
     verdict = report.verdict
     owner = f" of {report.pod.owner[1]} {report.pod.owner[2]}" if report.pod.owner else ""
-    title = _core.inert(f"Pod {report.pod}{owner} {verdict.verdict}: {verdict.reason}")
+    owner += f" (CronJob {report.cron_job})" if report.cron_job else ""
+    what = f"is stuck: {verdict.finding}" if report.is_stuck else f"{verdict.verdict}: {verdict.reason}"
+    title = _core.inert(f"{f'[{cluster}] ' if cluster else ''}Pod {report.pod}{owner} {what}")
     tail = "\n".join(map(_core.inert, (log_tail or "").splitlines()))
-    sections = [
-        _escape(part)[-_SLACK_BLOCK_CHARACTERS:] for part in (title, verdict.message or "", tail) if part.strip()
-    ]
+    parts = (title, verdict.cause if report.is_stuck else verdict.message, _hint(report), tail)
+    sections = [_escape(part)[-_SLACK_BLOCK_CHARACTERS:] for part in parts if part and part.strip()]
     # Imitators parse `text` whatever they are told, but not inside a code block.
     fenced = "\n".join(sections).replace("`", "'")
-    message = {
+    body = {
         "text": f"```\n{fenced}\n```",
         "mrkdwn": False,
         "unfurl_links": False,
@@ -63,14 +79,18 @@ def slack(report: _core.Report, log_tail: str | None) -> bytes:
             {"type": "section", "text": {"type": "plain_text", "text": part, "emoji": False}} for part in sections
         ],
     }
-    return json.dumps(message).encode()
+    return json.dumps(body).encode()
+
+
+def _hint(report: _core.Report) -> str | None:
+    return report.verdict.hint if report.is_stuck else None
 
 
 def _escape(text: str) -> str:
     return text.replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
 
 
-FORMATS: dict[str, tuple[str, Callable[[_core.Report, str | None], bytes]]] = {
+FORMATS: dict[str, tuple[str, Callable[[Message], bytes]]] = {
     "cloudevents": ("application/cloudevents+json", cloud_event),
     "slack": ("application/json", slack),
 }

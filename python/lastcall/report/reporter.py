@@ -10,6 +10,7 @@ from lastcall.kube.client import ApiError, Client, FencedError
 from lastcall.kube.routes import Route
 from lastcall.report import events
 from lastcall.report.outbox import Outbox, UndeliveredError
+from lastcall.report.payloads import Message
 from lastcall.report.settings import ReportSettings
 from lastcall.report.webhooks import Destination
 from lastcall.runtime.clock import Clock
@@ -73,14 +74,18 @@ class Reporter:
             log.warning("leaving reports unsent", count=unsent)
 
     def announce(self, report: _core.Report) -> None:
-        """Reports a final verdict."""
-        verdict, ours, now = report.verdict, report.finished_by_lastcall, self._clock.wall()
+        """Reports a final verdict. Of stuck work it only tells the webhooks, as a warning is its Event."""
+        verdict, now = report.verdict, self._clock.wall()
+        ours = report.finished_by_lastcall and not report.is_stuck
+        has_event = ours or (verdict.verdict == "failed" and not report.is_stuck)
         # A standby's backlog goes back to its start, and the leader before it wrote those Events.
-        if (ours or verdict.verdict == "failed") and report.seen_at > now - max(self._settings.lookback, 60):
+        if has_event and report.seen_at > now - max(self._settings.lookback, 60):
             if not ours:
                 log.info("pod failed", pod=report.pod, reason=verdict.reason, message=verdict.message)
             self._post(report.pod, events.about_verdict(report, now), can_wait=False)
-        destinations = [destination for destination in self._destinations if destination.wants(report)]
+        destinations = [
+            destination for destination in self._destinations if destination.fingerprint in report.receivers
+        ]
         if self._dry_run and destinations:
             for destination in destinations:
                 metrics.DELIVERIES.labels(destination.outbox.name, "dry_run").inc()
@@ -116,7 +121,11 @@ class Reporter:
 
     async def _deliver(self, report: _core.Report, destinations: list[Destination]) -> None:
         tail = await self._log_tail(report) if destinations else None
-        results = {destination.fingerprint: destination.put(report, tail) for destination in destinations}
+        message = Message(report, self._settings.cluster_name, tail)
+        results = {destination.fingerprint: destination.put(message) for destination in destinations}
+        if report.is_stuck:
+            await asyncio.wait(results.values())  # A pod that is left alone is not written to, so there is no mark.
+            return
         if results:
             _, slow = await asyncio.wait(results.values(), timeout=_CHECKPOINT_AFTER)
             if slow:

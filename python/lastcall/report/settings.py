@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import Self
 from urllib.parse import parse_qsl, urldefrag, urlsplit
 
+from lastcall import _core
 from lastcall.errors import InputError
 
 FORMATS = ("cloudevents", "slack")
@@ -21,6 +22,8 @@ class Webhook:
     timeout: float
     concurrency: int
     queue_size: int
+    stuck: bool = False
+    namespaces: tuple[str, ...] = ()
 
     @property
     def host(self) -> str:
@@ -29,7 +32,15 @@ class Webhook:
     @property
     def fingerprint(self) -> str:
         """Names the destination on a pod, without giving its URL away."""
-        return hashlib.sha256(f"{self.url} {self.format}".encode()).hexdigest()[:8]
+        return hashlib.sha256(" ".join([self.url, self.format, *self.namespaces]).encode()).hexdigest()[:8]
+
+    def receiver(self) -> _core.Receiver:
+        try:
+            return _core.Receiver(
+                self.fingerprint, failures_only=self.failures_only, stuck=self.stuck, namespaces=[*self.namespaces]
+            )
+        except ValueError as error:
+            raise InputError(f"--webhook-url for {self.host}: namespaces must be globs such as ml-*: {error}") from None
 
     def at(self, url: str) -> Self:
         """A destination with these settings, but for those in the URL's fragment, which is never sent."""
@@ -48,6 +59,7 @@ class Webhook:
             raise InputError(f"--webhook-url for {webhook.host} has both a user name and a token file")
         for file in filter(None, (webhook.secret_file, webhook.token_file)):
             read_secret(file)
+        webhook.receiver()
         return webhook
 
     def _with(self, name: str, value: str) -> Self:
@@ -56,13 +68,17 @@ class Webhook:
                 return replace(self, format=value)
             case "failures-only" if value in ("", "true", "false"):
                 return replace(self, failures_only=value != "false")
+            case "stuck" if value in ("", "true", "false"):
+                return replace(self, stuck=value != "false")
+            case "namespaces" if globs := value.replace(",", " ").split():
+                return replace(self, namespaces=(*self.namespaces, *globs))
             case "secret-file":
                 return replace(self, secret_file=Path(value) if value else None)
             case "token-file":
                 return replace(self, token_file=Path(value) if value else None)
         raise InputError(
             f"--webhook-url for {self.host}: after the # may come format=cloudevents|slack, "
-            "failures-only=true|false, secret-file=PATH and token-file=PATH"
+            "failures-only=true|false, stuck=true|false, namespaces=GLOB,..., secret-file=PATH and token-file=PATH"
         )
 
 
@@ -71,6 +87,7 @@ class ReportSettings:
     webhooks: tuple[Webhook, ...]
     log_tail: int
     lookback: float
+    cluster_name: str | None = None
 
 
 def read_secret(file: Path) -> str:

@@ -10,6 +10,7 @@ from lastcall import _core
 from lastcall.errors import InputError
 from lastcall.kube.client import proxy_for
 from lastcall.report import payloads
+from lastcall.report.chat import ChatFilter
 from lastcall.report.outbox import Outbox, UndeliveredError
 from lastcall.report.settings import Webhook, read_secret
 from lastcall.runtime.clock import Clock
@@ -21,14 +22,12 @@ class Destination:
         self.webhook = webhook
         self.fingerprint = webhook.fingerprint
         self.outbox = Outbox(f"webhook-{number}", clock, size=webhook.queue_size, concurrency=webhook.concurrency)
+        self._chat = ChatFilter(self.outbox.name) if webhook.format == "slack" else None
         self._session: aiohttp.ClientSession | None = None
 
-    def wants(self, report: _core.Report) -> bool:
-        unwanted = self.webhook.failures_only and report.verdict.verdict != "failed"
-        return not unwanted and self.fingerprint not in report.reported_to
-
-    def put(self, report: _core.Report, log_tail: str | None) -> asyncio.Future[bool]:
-        return self.outbox.put(str(report.pod), partial(self._send, report, log_tail))
+    def put(self, message: payloads.Message) -> asyncio.Future[bool]:
+        send = partial(self.outbox.put, str(message.report.pod), partial(self._send, message))
+        return self._chat.put(message.report, send) if self._chat else send()
 
     async def run(self) -> None:
         session = aiohttp.ClientSession(
@@ -42,10 +41,10 @@ class Destination:
         async with session as self._session:
             await self.outbox.run()
 
-    async def _send(self, report: _core.Report, log_tail: str | None) -> None:
+    async def _send(self, message: payloads.Message) -> None:
         assert self._session
         content_type, render = payloads.FORMATS[self.webhook.format]
-        body = render(report, log_tail)
+        body = render(message)
         host = self.webhook.host
         try:
             headers = {"Content-Type": content_type, **self._credentials(body)}

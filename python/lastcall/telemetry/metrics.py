@@ -1,14 +1,36 @@
 """Every metric. No label holds the name of a pod or a namespace."""
 
+from collections.abc import Callable, Iterable, Mapping
+
 import prometheus_client
-from prometheus_client import Counter, Gauge, Histogram
+from prometheus_client import Counter, Gauge, Histogram, Metric
 
 prometheus_client.disable_created_metrics()  # type: ignore[no-untyped-call]
+
+
+class Breakdown(Gauge):
+    """A gauge with one label, whose values are asked for at each scrape."""
+
+    _amounts: Callable[[], Mapping[str, float]] | None = None
+
+    def follow(self, amounts: Callable[[], Mapping[str, float]]) -> None:
+        self._amounts = amounts
+
+    def collect(self) -> Iterable[Metric]:
+        self.clear()
+        for label, amount in (self._amounts() if self._amounts else {}).items():
+            self.labels(label).set(amount)
+        return super().collect()
+
 
 BUILD = Gauge("lastcall_build_info", "Always 1.", ["version"])
 LEADER = Gauge("lastcall_leader", "1 while this replica may change pods; 0 on a standby and in a dry run.")
 
-PODS = Gauge("lastcall_pods", "Watched pods.", ["verdict"])
+PODS = Breakdown("lastcall_pods", "Watched pods.", ["verdict"])
+STUCK_PODS = Breakdown("lastcall_stuck_pods", "Pods with a finding that is older than stuck-after.", ["finding"])
+STUCK_RESOURCES = Breakdown(
+    "lastcall_stuck_resources", "What stuck pods request on their nodes, in cores, bytes and counts.", ["resource"]
+)
 LINGERING = Gauge("lastcall_pods_terminal_running", "Pods in a terminal phase with a container still running.")
 OLDEST_OVERDUE = Gauge(
     "lastcall_oldest_overdue_seconds", "How long the longest-waiting pod has been due, guards included."
@@ -34,7 +56,7 @@ API_REQUESTS = Counter(
 )
 DELIVERIES = Counter(
     "lastcall_deliveries_total",
-    "Events, marks and webhook messages: delivered, rejected, retried, abandoned, overflowed or dry_run.",
+    "Events, marks and webhook messages: delivered, rejected, retried, abandoned, overflowed, muted or dry_run.",
     ["queue", "result"],
 )
 LOG_LINES_DROPPED = Counter("lastcall_log_lines_dropped_total", "Log lines lost because nothing read them.")

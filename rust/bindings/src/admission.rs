@@ -30,7 +30,7 @@ impl Room {
 }
 
 #[pyclass(frozen, module = "lastcall._core")]
-pub struct Selector(policy::Selector);
+pub struct Selector(pub policy::Selector);
 
 #[pymethods]
 impl Selector {

@@ -2,11 +2,18 @@
 
 use std::time::Duration;
 
+use lastcall_core::api::meta::OwnerRef;
 use lastcall_core::time::{self, Time};
 use lastcall_core::{text, wire};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use pyo3::types::PyString;
+
+pub type Owner = (String, String, String, String);
+
+pub fn owner(OwnerRef { api_version, kind, name, uid }: OwnerRef) -> Owner {
+    (api_version, kind, name, uid)
+}
 
 pub fn value_error(error: impl ToString) -> PyErr {
     PyValueError::new_err(error.to_string())

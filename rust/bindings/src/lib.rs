@@ -9,6 +9,7 @@ mod policy;
 mod procfs;
 mod rules;
 mod store;
+mod survey;
 mod work;
 
 use pyo3::prelude::*;
@@ -26,11 +27,13 @@ mod _core {
     #[pymodule_export]
     use crate::procfs::{Process, Scanner, check_pidfd};
     #[pymodule_export]
-    use crate::rules::{Snapshot, Verdict, classify, plan_restart, to_json};
+    use crate::rules::{Verdict, plan_restart, to_json};
     #[pymodule_export]
     use crate::store::{Batch, Feed, Sight, Store};
     #[pymodule_export]
-    use crate::work::{Action, Finish, Notice, PodRef, Report, Stop};
+    use crate::survey::Survey;
+    #[pymodule_export]
+    use crate::work::{Action, Finish, Notice, PodRef, Receiver, Report, Stop};
 
     #[pymodule_init]
     fn init(module: &Bound<'_, PyModule>) -> PyResult<()> {

@@ -3,11 +3,10 @@ use std::time::{SystemTime, UNIX_EPOCH};
 use lastcall_core::api::pod::Pod;
 use lastcall_core::rules::restart::{self, REQUEST_PREFIX, Restart};
 use lastcall_core::rules::{self, Hold, Reason};
-use lastcall_core::{explain, text, wire};
+use lastcall_core::{survey, text, wire};
 use pyo3::prelude::*;
 
-use crate::convert::{from_seconds, since_epoch, value_error};
-use crate::policy::Policy;
+use crate::convert::{Owner, owner, since_epoch, value_error};
 
 /// One pod's verdict, and what lastcall would do about it.
 #[pyclass(frozen, eq, module = "lastcall")]
@@ -76,8 +75,73 @@ impl Verdict {
         self.0.upcoming.as_ref().map(Reason::name)
     }
 
+    #[getter]
+    fn finding(&self) -> Option<String> {
+        self.0.finding.as_ref().map(|found| found.kind.name())
+    }
+
+    #[getter]
+    fn since(&self) -> Option<SystemTime> {
+        self.0.finding.as_ref().map(|found| UNIX_EPOCH + since_epoch(found.since))
+    }
+
+    #[getter]
+    fn stuck_at(&self) -> Option<SystemTime> {
+        Some(UNIX_EPOCH + since_epoch(self.0.finding.as_ref()?.stuck_at?))
+    }
+
+    #[getter]
+    fn cause(&self) -> Option<&str> {
+        self.0.finding.as_ref().map(|found| &*found.message)
+    }
+
+    #[getter]
+    fn hint(&self) -> Option<&str> {
+        self.0.finding.as_ref().map(|found| &*found.hint)
+    }
+
+    #[getter]
+    fn owner(&self) -> Option<Owner> {
+        self.0.owner.clone().map(owner)
+    }
+
+    #[getter]
+    fn node(&self) -> Option<&str> {
+        Some(&*self.0.node).filter(|node| !node.is_empty())
+    }
+
+    #[getter]
+    fn phase(&self) -> &str {
+        self.0.phase.name()
+    }
+
+    #[getter]
+    fn index(&self) -> Option<u32> {
+        self.0.index
+    }
+
+    #[getter]
+    fn opted_in(&self) -> bool {
+        self.0.opted_in
+    }
+
+    #[getter]
+    fn may_clear(&self) -> bool {
+        self.0.may_clear
+    }
+
+    #[getter]
+    fn guard(&self) -> Option<&str> {
+        self.0.guard.as_deref()
+    }
+
+    #[getter]
+    fn caution(&self) -> Option<&str> {
+        self.0.caution.as_deref()
+    }
+
     fn to_dict<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyAny>> {
-        py.import("json")?.call_method1("loads", (explain::to_json(std::iter::once(&self.0)),))?.get_item(0)
+        py.import("json")?.call_method1("loads", (survey::to_json(std::iter::once(&self.0)),))?.get_item(0)
     }
 
     fn __repr__(&self) -> String {
@@ -86,38 +150,9 @@ impl Verdict {
     }
 }
 
-#[pyclass(module = "lastcall._core")]
-#[derive(Default)]
-pub struct Snapshot(explain::Snapshot);
-
-#[pymethods]
-impl Snapshot {
-    #[new]
-    fn new() -> Self {
-        Self::default()
-    }
-
-    fn read(&mut self, py: Python, data: &[u8]) -> PyResult<()> {
-        py.detach(|| self.0.read(data)).map_err(value_error)
-    }
-}
-
-#[pyfunction]
-pub fn classify(
-    py: Python,
-    data: &[u8],
-    known: &Snapshot,
-    policy: &Policy,
-    now: f64,
-) -> PyResult<(Vec<Verdict>, Vec<String>)> {
-    let saved = py.detach(|| explain::classify(data, &known.0, &policy.0, from_seconds(now))).map_err(value_error)?;
-    let complaints = saved.unreadable.into_iter().map(|unreadable| unreadable.complaint);
-    Ok((saved.pods.into_iter().map(Verdict).collect(), complaints.collect()))
-}
-
 #[pyfunction]
 pub fn to_json(verdicts: Vec<Bound<'_, Verdict>>) -> String {
-    explain::to_json(verdicts.iter().map(|verdict| &verdict.get().0))
+    survey::to_json(verdicts.iter().map(|verdict| &verdict.get().0))
 }
 
 #[pyfunction]

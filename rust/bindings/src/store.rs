@@ -1,15 +1,17 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use lastcall_core::plan::{Installation, Mode, Receiver};
+use lastcall_core::plan::{Installation, Mode};
 use lastcall_core::policy;
 use lastcall_core::rules::Outcome;
+use lastcall_core::rules::findings::FindingKind;
 use lastcall_core::store::{self, Now, Watched};
 use pyo3::prelude::*;
 
 use crate::convert::{from_seconds, seconds, value_error};
 use crate::policy::Policy;
-use crate::work::to_python;
+use crate::survey::Survey;
+use crate::work::{Receiver, to_python};
 
 fn moment((wall, steady): (f64, f64)) -> Now {
     Now { wall: from_seconds(wall), steady: Duration::try_from_secs_f64(steady).unwrap_or_default() }
@@ -41,6 +43,7 @@ impl Feed {
         Ok(Self(store::Feed::new(match resource {
             "pods" => Watched::Pods { scope },
             "events" => Watched::Events { scope },
+            "jobs" => Watched::Jobs { scope },
             "nodes" => Watched::Nodes,
             _ => return Err(value_error(format!("the store does not keep {resource}"))),
         })))
@@ -89,15 +92,8 @@ pub struct Store(store::Store);
 #[pymethods]
 impl Store {
     #[staticmethod]
-    fn for_controller(
-        policy: &Policy,
-        scopes: u16,
-        name: String,
-        receivers: Vec<(String, bool)>,
-        horizon: f64,
-    ) -> Self {
-        let receivers =
-            receivers.into_iter().map(|(fingerprint, failures_only)| Receiver { fingerprint, failures_only });
+    fn for_controller(policy: &Policy, scopes: u16, name: String, receivers: Vec<Receiver>, horizon: f64) -> Self {
+        let receivers = receivers.into_iter().map(|receiver| receiver.0);
         let installation = Installation { name, receivers: receivers.collect(), horizon: from_seconds(horizon) };
         Self(store::Store::new(policy.0.clone(), Mode::Controller(installation), scopes))
     }
@@ -105,6 +101,15 @@ impl Store {
     #[staticmethod]
     fn for_agent(scopes: u16) -> Self {
         Self(store::Store::new(policy::Policy::default(), Mode::Agent, scopes))
+    }
+
+    #[staticmethod]
+    fn for_observer(policy: &Policy, scopes: u16, keeps_ended: bool) -> Self {
+        Self(store::Store::new(policy.0.clone(), Mode::Observer { keeps_ended }, scopes))
+    }
+
+    fn survey(&self, py: Python, now: f64) -> Survey {
+        Survey(py.detach(|| self.0.survey(from_seconds(now))))
     }
 
     fn set_policy(&mut self, py: Python, policy: &Policy) {
@@ -158,6 +163,16 @@ impl Store {
     #[getter]
     fn by_verdict(&self) -> BTreeMap<&'static str, usize> {
         Outcome::ALL.map(Outcome::name).into_iter().zip(self.0.census().by_outcome).collect()
+    }
+
+    #[getter]
+    fn stuck(&self) -> BTreeMap<String, usize> {
+        FindingKind::OF_PODS.map(FindingKind::name).into_iter().zip(self.0.census().stuck).collect()
+    }
+
+    #[getter]
+    fn held(&self) -> BTreeMap<String, f64> {
+        self.0.census().held.in_units()
     }
 
     #[getter]

@@ -6,7 +6,7 @@ use lastcall_core::rules::restart::Restart;
 use pyo3::IntoPyObjectExt;
 use pyo3::prelude::*;
 
-use crate::convert::seconds;
+use crate::convert::{self, Owner, seconds, value_error};
 use crate::rules::Verdict;
 
 #[pyclass(frozen, eq, hash, rename_all = "UPPERCASE", module = "lastcall._core")]
@@ -23,7 +23,7 @@ pub struct PodRef {
     namespace: String,
     name: String,
     uid: String,
-    owner: Option<(String, String, String, String)>,
+    owner: Option<Owner>,
 }
 
 #[pymethods]
@@ -49,14 +49,15 @@ pub struct Finish {
 pub struct Report {
     pod: Py<PodRef>,
     verdict: Py<Verdict>,
-    node: String,
+    is_stuck: bool,
+    cron_job: Option<String>,
+    suspended: bool,
     labels: BTreeMap<String, String>,
-    phase: &'static str,
     deleted: bool,
     finished_by_lastcall: bool,
     ended_at: f64,
     seen_at: f64,
-    reported_to: Vec<String>,
+    receivers: Vec<String>,
 }
 
 #[pyclass(frozen, get_all, module = "lastcall._core")]
@@ -83,13 +84,27 @@ pub struct Stop {
     forced: bool,
 }
 
-pub fn to_python(py: Python, work: Vec<WorkItem>) -> PyResult<Vec<Py<PyAny>>> {
-    work.into_iter().map(|item| convert(py, item)).collect()
+#[pyclass(frozen, from_py_object, module = "lastcall._core")]
+#[derive(Clone)]
+pub struct Receiver(pub plan::Receiver);
+
+#[pymethods]
+impl Receiver {
+    #[new]
+    #[pyo3(signature = (fingerprint, *, failures_only, stuck, namespaces))]
+    fn new(fingerprint: String, failures_only: bool, stuck: bool, namespaces: Vec<String>) -> PyResult<Self> {
+        let namespaces = namespaces.iter().map(|glob| glob.parse()).collect::<Result<_, _>>().map_err(value_error)?;
+        Ok(Self(plan::Receiver { fingerprint, failures_only, stuck, namespaces }))
+    }
 }
 
-fn convert(py: Python, item: WorkItem) -> PyResult<Py<PyAny>> {
+pub fn to_python(py: Python, work: Vec<WorkItem>) -> PyResult<Vec<Py<PyAny>>> {
+    work.into_iter().map(|item| one(py, item)).collect()
+}
+
+fn one(py: Python, item: WorkItem) -> PyResult<Py<PyAny>> {
     let pod = |plan::PodRef { namespace, name, uid, owner }| {
-        Py::new(py, PodRef { namespace, name, uid, owner: owner.map(Into::into) })
+        Py::new(py, PodRef { namespace, name, uid, owner: owner.map(convert::owner) })
     };
     match item {
         WorkItem::Finish(it) => Finish {
@@ -111,14 +126,15 @@ fn convert(py: Python, item: WorkItem) -> PyResult<Py<PyAny>> {
         WorkItem::Report(it) => Report {
             pod: pod(it.pod)?,
             verdict: Py::new(py, Verdict(it.verdict))?,
-            node: it.node,
+            is_stuck: it.is_stuck,
+            cron_job: it.cron_job,
+            suspended: it.suspended,
             labels: it.labels.into_iter().collect(),
-            phase: it.phase.name(),
             deleted: it.deleted,
             finished_by_lastcall: it.finished_by_lastcall,
             ended_at: seconds(it.ended_at),
             seen_at: seconds(it.seen_at),
-            reported_to: it.reported_to,
+            receivers: it.receivers,
         }
         .into_py_any(py),
         WorkItem::Notice(plan::Notice { pod: it, warning, message, at }) => {

@@ -5,10 +5,10 @@
 use std::time::Duration;
 
 use lastcall_core::admission::Room;
-use lastcall_core::explain::{Snapshot, classify};
 use lastcall_core::plan::{Installation, Mode};
 use lastcall_core::policy::Policy;
 use lastcall_core::store::{Feed, Now, Store, Watched};
+use lastcall_core::survey::{Filter, Survey};
 use lastcall_core::time::Time;
 
 fn now(hours: u64) -> Now {
@@ -33,9 +33,12 @@ fn pour<'a>(watched: Watched, begin: fn(&mut Feed), chunks: impl Iterator<Item =
 }
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
-    let _ = classify(bytes, &Snapshot::default(), &Policy::default(), now(0).wall);
+    let mut survey = Survey::new(Policy::default(), Filter::default(), now(0).wall);
+    let _ = survey.add(bytes).map(|_| survey.audit());
     let _ = Room::new(b"{}", bytes, now(0).wall).map(|mut room| room.admit(bytes));
-    for watched in [Watched::Pods { scope: 0 }, Watched::Events { scope: 0 }, Watched::Nodes] {
+    for watched in
+        [Watched::Pods { scope: 0 }, Watched::Events { scope: 0 }, Watched::Jobs { scope: 0 }, Watched::Nodes]
+    {
         for begin in [Feed::begin_page, Feed::begin_watch] {
             let (whole, split) = (std::iter::once(bytes), bytes.chunks(1 + bytes.len() / 5));
             assert_eq!(pour(watched, begin, whole), pour(watched, begin, split));

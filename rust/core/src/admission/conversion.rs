@@ -33,7 +33,7 @@ pub fn sidecars_to_convert(pod: &Pod, policy: &Policy, minor: u8) -> Option<Vec<
         container.restart_rules.is_empty()
             && container.restart_policy.is_none_or(|policy| policy == RestartPolicy::Always)
             && (minor >= RESIZING || !container.resize_policy)
-            && (minor >= HOST_PORTS || !container.host_port)
+            && (minor >= HOST_PORTS || container.host_ports.is_empty())
             && match known(container) {
                 Some(KnownSidecar::Mesh | KnownSidecar::Helper) => true,
                 Some(KnownSidecar::Uploader) => policy.drain.is_some(),

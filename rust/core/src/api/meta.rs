@@ -19,6 +19,8 @@ pub struct Meta<'a> {
     pub annotations: Vec<(Text<'a>, Text<'a>)>,
     /// Of all the annotations, counted as the API server does for its limit.
     pub annotation_bytes: usize,
+    /// Kept only once the object is being deleted.
+    pub finalizers: Vec<Text<'a>>,
     /// The controlling owner, or else the first.
     pub owner: Option<Owner<'a>>,
 }
@@ -30,6 +32,30 @@ pub struct Owner<'a> {
     pub name: Text<'a>,
     pub uid: Text<'a>,
 }
+
+/// An [`Owner`] that outlives its bytes.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct OwnerRef {
+    pub api_version: String,
+    pub kind: String,
+    pub name: String,
+    pub uid: String,
+}
+
+impl From<&Owner<'_>> for OwnerRef {
+    fn from(Owner { api_version, kind, name, uid }: &Owner) -> Self {
+        Self {
+            api_version: api_version.to_string(),
+            kind: kind.to_string(),
+            name: name.to_string(),
+            uid: uid.to_string(),
+        }
+    }
+}
+
+/// A label from Kubernetes 1.28, and an annotation too.
+pub const COMPLETION_INDEX: &str = "batch.kubernetes.io/job-completion-index";
 
 impl Owner<'_> {
     pub fn is_job(&self) -> bool {
@@ -68,13 +94,21 @@ impl<'a> Meta<'a> {
                 }
             })?,
             13 "ownerReferences" => source.repeated(|source| owner(source, &mut self.owner))?,
-        })
+            14 "finalizers" => source.repeated(|source| source.text().map(|it| self.finalizers.push(it)))?,
+        })?;
+        if self.deletion.is_none() {
+            self.finalizers.clear();
+        }
+        Ok(())
     }
 }
 
-/// Our own keys, misspelt ones, and older tools' lists of sidecars.
+/// Our own keys, misspelt ones, older tools' lists of sidecars, and a pod's index in its Job.
 fn may_be_ours(key: &[u8]) -> bool {
-    key.starts_with(b"last") || key.starts_with(b"restart.lastcall/") || key.ends_with(b".com/sidecars")
+    key.starts_with(b"last")
+        || key.starts_with(b"restart.lastcall/")
+        || key.ends_with(b".com/sidecars")
+        || key == COMPLETION_INDEX.as_bytes()
 }
 
 fn owner<'a>(source: &mut impl Source<'a>, chosen: &mut Option<Owner<'a>>) -> Result {

@@ -4,7 +4,7 @@
 //! `k8s.io/api` and `k8s.io/apimachinery`. A number from 1000 up stands for a name that only JSON has.
 
 pub mod event;
-pub mod footprint;
+pub mod job;
 pub mod meta;
 pub mod node;
 pub mod pod;

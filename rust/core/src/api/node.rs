@@ -1,7 +1,8 @@
 //! A `Node`.
 
 use super::meta::{Meta, condition_status};
-use super::resources::Resources;
+use super::resources::ResourceList;
+use crate::time::Time;
 use crate::wire::{Identity, Kind, Result, Source, Text, fields};
 
 /// The taint by which a virtual kubelet keeps ordinary pods away.
@@ -12,8 +13,10 @@ pub struct Node<'a> {
     pub meta: Meta<'a>,
     pub virtual_taint: bool,
     pub ready: bool,
+    /// When `ready` last changed.
+    pub since: Option<Time>,
     pub kubelet_version: Text<'a>,
-    pub allocatable: Resources<'a>,
+    pub allocatable: ResourceList<'a>,
 }
 
 impl Node<'_> {
@@ -41,7 +44,7 @@ impl Kind for Node<'_> {
             })?,
             3 "status" => fields!(source {
                 2 "allocatable" => node.allocatable.read(source)?,
-                4 "conditions" => source.repeated(|source| is_ready(source).map(|ready| node.ready |= ready))?,
+                4 "conditions" => source.repeated(|source| condition(source, &mut node.ready, &mut node.since))?,
                 7 "nodeInfo" => fields!(source { 7 "kubeletVersion" => node.kubelet_version = source.text()? })?,
             })?,
         })
@@ -52,11 +55,15 @@ impl Kind for Node<'_> {
     }
 }
 
-fn is_ready<'a>(source: &mut impl Source<'a>) -> Result<bool> {
-    let (mut named, mut status) = (false, None);
+fn condition<'a>(source: &mut impl Source<'a>, ready: &mut bool, since: &mut Option<Time>) -> Result {
+    let (mut named, mut status, mut changed) = (false, None, None);
     fields!(source {
         1 "type" => named = *source.bytes()? == *b"Ready",
         2 "status" => status = condition_status(source)?,
+        4 "lastTransitionTime" => changed = source.time()?,
     })?;
-    Ok(named && status == Some(true))
+    if named {
+        (*ready, *since) = (status == Some(true), changed);
+    }
+    Ok(())
 }

@@ -2,23 +2,66 @@
 
 use std::collections::BTreeMap;
 
-use crate::wire::{Fault, Result, Source, Text, lossy};
+use serde::{Deserialize, Serialize};
+
+use crate::wire::{Result, Source, Text, lossy};
+
+/// As it was written. Few are ever added up, so they are not parsed until then.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct ResourceList<'a>(Vec<(Text<'a>, Text<'a>)>);
+
+impl<'a> ResourceList<'a> {
+    pub(super) fn read(&mut self, source: &mut impl Source<'a>) -> Result {
+        source.quantities(|name, quantity| self.0.push((lossy(name), lossy(quantity))))
+    }
+}
 
 /// By resource, in thousandths of its unit.
 #[derive(Clone, Debug, Default, PartialEq)]
-pub struct Resources<'a>(pub BTreeMap<Text<'a>, u128>);
+pub struct Resources(pub BTreeMap<String, u128>);
 
-impl<'a> Resources<'a> {
+impl From<&ResourceList<'_>> for Resources {
+    /// The API server lets no quantity through that cannot be read.
+    fn from(list: &ResourceList) -> Self {
+        Self(list.0.iter().filter_map(|(name, quantity)| Some((name.to_string(), parse_quantity(quantity)?))).collect())
+    }
+}
+
+impl Resources {
     pub fn get(&self, name: &str) -> u128 {
         self.0.get(name).copied().unwrap_or(0)
+    }
+
+    /// Of every make, whole or partitioned.
+    pub fn gpus(&self) -> u128 {
+        let is_gpu = |name: &str| {
+            name.ends_with("/gpu") || name.starts_with("nvidia.com/mig-") || name.starts_with("gpu.intel.com/")
+        };
+        self.0.iter().filter(|(name, _)| is_gpu(name)).map(|(_, amount)| *amount).fold(0, u128::saturating_add)
     }
 
     pub fn add(&mut self, other: &Self) {
         self.combine(other, u128::saturating_add);
     }
 
+    pub fn subtract(&mut self, other: &Self) {
+        self.combine(other, u128::saturating_sub);
+        self.0.retain(|_, amount| *amount > 0);
+    }
+
     pub fn raise_to(&mut self, other: &Self) {
         self.combine(other, u128::max);
+    }
+
+    #[must_use]
+    pub fn times(&self, factor: u64) -> Self {
+        Self(self.0.iter().map(|(name, amount)| (name.clone(), amount.saturating_mul(factor.into()))).collect())
+    }
+
+    /// In cores, bytes and counts.
+    #[allow(clippy::cast_precision_loss)]
+    pub fn in_units(&self) -> BTreeMap<String, f64> {
+        self.0.iter().map(|(name, &amount)| (name.clone(), amount as f64 / 1000.0)).collect()
     }
 
     fn combine(&mut self, other: &Self, with: fn(u128, u128) -> u128) {
@@ -26,18 +69,6 @@ impl<'a> Resources<'a> {
             let own = self.0.entry(name.clone()).or_default();
             *own = with(*own, amount);
         }
-    }
-
-    pub fn into_owned(self) -> Resources<'static> {
-        Resources(self.0.into_iter().map(|(name, amount)| (name.into_owned().into(), amount)).collect())
-    }
-
-    pub(super) fn read(&mut self, source: &mut impl Source<'a>) -> Result {
-        source.quantities(|name, quantity| {
-            let amount = parse_quantity(&lossy(quantity)).ok_or(Fault::Expected("a quantity such as 500m or 2Gi"))?;
-            self.0.insert(lossy(name), amount);
-            Ok(())
-        })
     }
 }
 

@@ -1,6 +1,7 @@
 //! Objects as people save them: one alone, a list, an array, watch events or several of those in a row.
 
 use super::event::Event;
+use super::job::{CronJob, Job};
 use super::node::Node;
 use super::pod::{Draft, Pod};
 use crate::wire::{
@@ -16,12 +17,21 @@ pub struct Saved<'a, T> {
     pub pods: Vec<T>,
     pub events: Vec<Event<'a>>,
     pub nodes: Vec<Node<'a>>,
+    pub jobs: Vec<Job<'a>>,
+    pub cron_jobs: Vec<CronJob<'a>>,
     pub unreadable: Vec<Unreadable>,
+}
+
+impl<T> Saved<'_, T> {
+    pub fn has_facts(&self) -> bool {
+        self.events.len() + self.nodes.len() + self.jobs.len() + self.cron_jobs.len() > 0
+    }
 }
 
 /// Maps each pod in `input` through `each`. Kinds that lastcall does not read are passed over.
 pub fn read_saved<T>(input: &[u8], each: impl FnMut(&Pod) -> T) -> Result<Saved<'_, T>> {
-    let saved = Saved { pods: Vec::new(), events: Vec::new(), nodes: Vec::new(), unreadable: Vec::new() };
+    let (pods, events, nodes, jobs, cron_jobs, unreadable) = Default::default();
+    let saved = Saved { pods, events, nodes, jobs, cron_jobs, unreadable };
     let mut reader = Reader { each, saved };
     if input.starts_with(MAGIC) {
         reader.protobuf(input)?;
@@ -59,10 +69,9 @@ impl<'a, T, F: FnMut(&Pod) -> T> Reader<'a, T, F> {
         match &*kind {
             b"Pod" => self.take(protobuf_object::<Pod>(raw)),
             b"PodList" => fields!(source { 2 "items" => self.take(protobuf_object::<Pod>(source.payload()?)) })?,
-            b"Node" => self.saved.nodes.extend(protobuf_object::<Node>(raw)),
-            b"NodeList" => {
-                fields!(source { 2 "items" => self.saved.nodes.extend(protobuf_object::<Node>(source.payload()?)) })?;
-            }
+            b"NodeList" => items::<Node>(raw, &mut self.saved.nodes)?,
+            b"JobList" => items::<Job>(raw, &mut self.saved.jobs)?,
+            b"CronJobList" => items::<CronJob>(raw, &mut self.saved.cron_jobs)?,
             _ => {}
         }
         Ok(())
@@ -127,9 +136,11 @@ impl<'a, T, F: FnMut(&Pod) -> T> Reader<'a, T, F> {
                 other => other,
             }
         })?;
+        let trimmed = draft.trimmed_away();
         draft.finish();
 
         let is_core = !api_version.contains(&b'/');
+        let is_batch = api_version.is_empty() || api_version.starts_with(b"batch/");
         let is_pod = match if kind.is_empty() { implied } else { &kind } {
             b"" if holds_others => return Ok(true),
             b"List" | b"PodList" if is_core => return Ok(true),
@@ -140,6 +151,14 @@ impl<'a, T, F: FnMut(&Pod) -> T> Reader<'a, T, F> {
             }
             b"Node" if is_core => {
                 self.saved.nodes.extend(json_object::<Node>(&mut again)?);
+                false
+            }
+            b"Job" if is_batch => {
+                self.saved.jobs.extend(json_object::<Job>(&mut again)?);
+                false
+            }
+            b"CronJob" if is_batch => {
+                self.saved.cron_jobs.extend(json_object::<CronJob>(&mut again)?);
                 false
             }
             b"" if pod.containers.is_empty() && (depth == 0 || pod.meta.name.is_empty()) => return Ok(false),
@@ -154,11 +173,17 @@ impl<'a, T, F: FnMut(&Pod) -> T> Reader<'a, T, F> {
         // Whatever looked like pods inside it was something else.
         self.saved.pods.truncate(before.0);
         self.saved.unreadable.truncate(before.1);
-        match misfit {
+        match misfit.or_else(|| trimmed.filter(|_| !pod.containers.is_empty()).map(|what| Fault::Expected(what).into()))
+        {
             Some(error) if is_pod => self.refuse(pod.meta.identity(), &error),
             None if is_pod => self.take(Ok(pod)),
             _ => {}
         }
         Ok(true)
     }
+}
+
+fn items<'a, K: Kind>(list: &'a [u8], into: &mut Vec<K::Object<'a>>) -> Result {
+    let mut source = Protobuf::new(list);
+    fields!(source { 2 "items" => into.extend(protobuf_object::<K>(source.payload()?)) })
 }

@@ -11,10 +11,11 @@ pub use action::Action;
 pub use report::Receiver;
 pub use stop::Stop;
 pub use teardown::{Teardown, is_stopping};
-pub use warning::Warning;
+pub use warning::{Warning, foreseen_guard};
 pub use work::{Finish, Notice, PodRef, Report, WorkItem};
 
 use crate::api::pod::Pod;
+use crate::rules::findings::FindingKind;
 use crate::rules::{Facts, Judgement};
 use crate::time::{Time, earliest};
 
@@ -23,6 +24,11 @@ use crate::time::{Time, earliest};
 pub enum Mode {
     Controller(Installation),
     Agent,
+    /// Needs nothing, and is only there to be surveyed.
+    Observer {
+        /// A pod or Job that had ended stays after it is deleted, so that its outcome is not missed.
+        keeps_ended: bool,
+    },
 }
 
 #[derive(Clone, Debug, Default)]
@@ -40,6 +46,8 @@ pub struct Needs {
     /// The verdict is final, and not known to have been announced.
     pub report: bool,
     pub warning: Option<Warning>,
+    /// The work is stuck with this finding, and lastcall is not about to end it.
+    pub stuck: Option<FindingKind>,
     /// The agent has containers to stop.
     pub stop: bool,
 }
@@ -65,6 +73,8 @@ pub struct Plan<'p> {
     pub wake: Option<Time>,
     /// The verdict was already old when the store first synced.
     pub history: bool,
+    /// The finding, once it is old enough.
+    pub stuck: Option<FindingKind>,
 }
 
 impl<'p> Plan<'p> {
@@ -77,23 +87,32 @@ impl<'p> Plan<'p> {
         was_history: Option<bool>,
         now: Time,
     ) -> Self {
-        let mut plan = Self { pod, facts, judgement, now, needs: Needs::default(), wake: None, history: false };
+        let mut plan = Self::empty(pod, facts, judgement, now);
         match mode {
             Mode::Agent => plan.needs.stop = plan.stops().count() > 0,
+            Mode::Observer { .. } => {}
             Mode::Controller(installation) => {
                 plan.history = plan.is_settled() && was_history.unwrap_or_else(|| plan.is_older_than(installation));
-                plan.wake = judgement.due();
+                plan.wake = earliest(judgement.due(), judgement.finding_changes);
+                plan.stuck = judgement.stuck_at().filter(|&at| plan.past(at)).and(judgement.finding).map(|it| it.kind);
                 let action = plan.action();
                 let guard = plan.guard(action);
+                let will_end =
+                    guard.is_none() && (action.is_some() || judgement.hold.is_none() && judgement.due().is_some());
                 plan.needs = Needs {
                     action: action.filter(|_| guard.is_none()),
                     report: plan.is_owed_a_report(installation),
-                    warning: guard.or_else(|| plan.warning(installation)).filter(|_| !plan.history),
+                    warning: guard.or_else(|| plan.warning(installation, will_end)),
+                    stuck: plan.stuck.filter(|_| !will_end && plan.owed(installation, true).next().is_some()),
                     stop: false,
                 };
             }
         }
         plan
+    }
+
+    fn empty(pod: &'p Pod, facts: &'p Facts, judgement: &'p Judgement, now: Time) -> Self {
+        Self { pod, facts, judgement, now, needs: Needs::default(), wake: None, history: false, stuck: None }
     }
 
     /// Whether `deadline` has passed. If not, the plan wakes for it.

@@ -1,15 +1,27 @@
 //! Whether a verdict has yet to be announced.
 
+use glob::Pattern;
+
 use super::{Installation, Plan};
 use crate::api::pod::{ConditionKind, Pod};
 use crate::rules::{Hold, Outcome};
 
 /// A webhook's destination.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct Receiver {
     /// Its name in the condition `lastcall/Reported`.
     pub fingerprint: String,
     pub failures_only: bool,
+    /// It also hears of stuck work.
+    pub stuck: bool,
+    /// None named means all.
+    pub namespaces: Vec<Pattern>,
+}
+
+impl Receiver {
+    fn covers(&self, pod: &Pod) -> bool {
+        self.namespaces.is_empty() || self.namespaces.iter().any(|glob| glob.matches(&pod.meta.namespace))
+    }
 }
 
 /// The fingerprints of the receivers that have had the pod's verdict, whichever installation they belong to.
@@ -34,19 +46,31 @@ impl Plan<'_> {
         self.pod.last_change().is_none_or(|ended| ended < installation.horizon)
     }
 
-    pub(super) fn is_owed_a_report(&self, Installation { receivers, .. }: &Installation) -> bool {
-        let (cause, pod) = (&self.judgement.cause, self.pod);
-        let failed = cause.outcome() == Outcome::Failed;
-        let is_owed =
-            |it: &Receiver| (failed || !it.failures_only) && reported_to(pod).all(|had| had != it.fingerprint);
+    /// The receivers that want to hear of the pod's verdict and have not, or that want to hear that it is stuck.
+    pub(super) fn owed<'i>(
+        &self,
+        installation: &'i Installation,
+        is_stuck: bool,
+    ) -> impl Iterator<Item = &'i Receiver> {
+        let (pod, failed) = (self.pod, self.judgement.cause.outcome() == Outcome::Failed);
+        let lacks_verdict =
+            move |it: &Receiver| (failed || !it.failures_only) && reported_to(pod).all(|had| had != it.fingerprint);
+        installation
+            .receivers
+            .iter()
+            .filter(move |it| it.covers(pod) && if is_stuck { it.stuck } else { lacks_verdict(it) })
+    }
+
+    pub(super) fn is_owed_a_report(&self, installation: &Installation) -> bool {
+        let (cause, is_owed) = (&self.judgement.cause, || self.owed(installation, false).next().is_some());
         self.is_settled()
-            && match pod.condition(ConditionKind::Reported).and_then(|mark| mark.status) {
-                Some(false) if !receivers.is_empty() => true,
+            && match self.pod.condition(ConditionKind::Reported).and_then(|mark| mark.status) {
+                Some(false) if !installation.receivers.is_empty() => true,
                 _ if self.history => false,
                 // True only speaks for the installation that wrote it.
-                Some(true) => receivers.iter().any(is_owed),
+                Some(true) => is_owed(),
                 // There is no Event for a success that needed no help.
-                _ => failed || cause.record.is_some() || receivers.iter().any(is_owed),
+                _ => cause.outcome() == Outcome::Failed || cause.record.is_some() || is_owed(),
             }
     }
 }

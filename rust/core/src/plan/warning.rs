@@ -1,17 +1,13 @@
 //! What people are warned of, and the guards that go by one pod alone.
 
-use std::time::Duration;
-
 use super::report::reported_to;
 use super::{Action, Installation, Plan};
-use crate::api::meta::Owner;
-use crate::api::pod::{ConditionKind, Container, Phase};
+use crate::api::pod::{ConditionKind, Phase, Pod};
+use crate::policy::FinishBy;
 use crate::rules::events::PodEvents;
-use crate::rules::{Hold, Outcome, Reason};
+use crate::rules::findings::FindingKind;
+use crate::rules::{Facts, Hold, Judgement, Outcome, Reason, frees_quota_too_early};
 use crate::time::{Time, format_duration};
-
-/// How long a pod may go without starting before the operator hears of it.
-const SLOW_START: Duration = Duration::from_secs(600);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Warning {
@@ -19,7 +15,9 @@ pub enum Warning {
     NodeNotReady,
     VirtualNode,
     Misconfigured,
+    /// Stuck before its work has started.
     SlowStart,
+    Stuck(FindingKind),
     /// The kubelet wrote the other terminal phase, which lastcall never changes.
     PhaseOverruled,
     /// The work succeeded, but the pod failed or was deleted before lastcall could finish it.
@@ -36,7 +34,10 @@ impl Warning {
 
     /// The reason of its Event.
     pub fn name(self) -> String {
-        format!("{self:?}")
+        match self {
+            Self::Stuck(finding) => finding.name(),
+            _ => format!("{self:?}"),
+        }
     }
 
     /// What the log says has happened.
@@ -45,9 +46,19 @@ impl Warning {
             Self::PhaseOverruled => "the kubelet overruled the verdict",
             Self::WorkMayRepeat => "finished work may run again",
             Self::InstallationsOverlap => "another installation is acting on the same pods",
+            Self::Stuck(_) => "pod is stuck",
             _ => "leaving pod alone",
         }
     }
+}
+
+/// The guard that holds the pod back, or that would once it fell due.
+pub fn foreseen_guard(pod: &Pod, facts: &Facts, judgement: &Judgement, now: Time) -> Option<Warning> {
+    let mut plan = Plan::empty(pod, facts, judgement, now);
+    let is_coming = matches!(judgement.hold, None | Some(Hold::Draining { .. })) && judgement.due().is_some();
+    let action =
+        plan.action().or((is_coming && judgement.policy.finish_by == FinishBy::Phase).then_some(Action::Phase));
+    plan.guard(action)
 }
 
 impl Plan<'_> {
@@ -63,24 +74,26 @@ impl Plan<'_> {
         if grace_is_over && self.facts.node.is_some_and(|node| !node.ready) {
             return Some(Warning::NodeNotReady);
         }
-        let frees_quota_early = match action? {
-            Action::Phase | Action::Fallback => pod.containers.iter().any(Container::is_running),
+        let sets_phase = match action? {
+            Action::Phase | Action::Fallback => true,
             Action::Signal | Action::Repair => false,
         };
-        let too_long = judgement.policy.max_termination_grace.is_some_and(|limit| pod.termination_grace() > limit);
-        (frees_quota_early && too_long).then_some(Warning::TerminationGraceTooLong)
+        (sets_phase && frees_quota_too_early(pod, &judgement.policy)).then_some(Warning::TerminationGraceTooLong)
     }
 
-    pub(super) fn warning(&mut self, installation: &Installation) -> Option<Warning> {
+    pub(super) fn warning(&self, installation: &Installation, will_end: bool) -> Option<Warning> {
         let (pod, judgement) = (self.pod, self.judgement);
         let (cause, succeeded) = (&judgement.cause, judgement.cause.outcome() == Outcome::Succeeded);
         // A Job counts a pod as failed once it is being deleted, however it then ends.
-        let was_deleted =
-            pod.meta.deletion_grace_seconds > Some(0) && pod.meta.owner.as_ref().is_some_and(Owner::is_job);
+        let was_deleted = pod.meta.deletion_grace_seconds > Some(0) && pod.job().is_some();
         if cause.reason == Some(Reason::Misconfigured) {
             judgement.hold.is_none().then_some(Warning::Misconfigured)
-        } else if cause.is_unremarkable() {
-            self.past(judgement.waiting_since? + SLOW_START).then_some(Warning::SlowStart)
+        } else if self.stuck.is_some_and(FindingKind::is_before_start) && self.needs_a_start() {
+            Some(Warning::SlowStart)
+        } else if let Some(finding) = self.stuck.filter(|_| !will_end) {
+            Some(Warning::Stuck(finding))
+        } else if self.history {
+            None
         } else if cause.record.is_some() && pod.phase.is_terminal() && (pod.phase == Phase::Succeeded) != succeeded {
             Some(Warning::PhaseOverruled)
         } else if cause.record.is_none() && succeeded && (pod.phase == Phase::Failed || was_deleted) {
@@ -88,6 +101,10 @@ impl Plan<'_> {
         } else {
             self.written_by_another(installation).map(|_| Warning::InstallationsOverlap)
         }
+    }
+
+    fn needs_a_start(&self) -> bool {
+        self.judgement.waiting_since.is_some() && !self.judgement.finish()
     }
 
     /// When another installation last wrote to the pod.
@@ -99,8 +116,10 @@ impl Plan<'_> {
     }
 
     pub(super) fn describe(&self, warning: Warning) -> String {
-        let (pod, verdict) = (self.pod, self.judgement.verdict(self.pod));
+        let (pod, verdict) = (self.pod, self.judgement.verdict(self.pod, self.facts));
         let message = verdict.message.as_deref().unwrap_or_default();
+        let (found, hint) = verdict.finding.as_ref().map_or(("", ""), |found| (&found.message, &found.hint));
+        let stuck_after = format_duration(self.judgement.policy.stuck_after.unwrap_or_default());
         let held = |why: &str| {
             let reason = verdict.reason.as_ref().or(verdict.upcoming.as_ref()).map_or("", Reason::name);
             format!("Not finishing the pod as {reason}: {why}. {message}")
@@ -118,9 +137,11 @@ impl Plan<'_> {
             }
             Warning::Misconfigured => message.into(),
             Warning::SlowStart => {
-                let latest = self.facts.events.and_then(PodEvents::latest_warning).or(verdict.message.as_deref());
-                let detail = latest.map(|latest| format!(" Latest warning: {latest}")).unwrap_or_default();
-                format!("The pod has not started for 10 minutes.{detail}")
+                let latest = self.facts.events.and_then(PodEvents::latest_warning).unwrap_or(message);
+                format!("The pod has not started for {stuck_after}. {hint} Latest warning: {latest}")
+            }
+            Warning::Stuck(finding) => {
+                format!("The work has been stuck for {stuck_after} ({}). {found} {hint}", finding.name())
             }
             Warning::PhaseOverruled => {
                 format!("The work {}, but the kubelet set the other phase from the exit codes.", verdict.outcome.name())

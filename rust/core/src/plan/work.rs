@@ -1,9 +1,10 @@
 //! What is handed to Python: one small type for each consumer.
 
-use super::report::reported_to;
 use super::{Action, Mode, Plan, Stop, Warning};
-use crate::api::pod::{Phase, Pod};
+use crate::api::meta::OwnerRef;
+use crate::api::pod::Pod;
 use crate::rules::{Record, Verdict};
+use crate::survey::KeptJob;
 use crate::time::Time;
 
 /// The API server's limit on all the annotations of an object.
@@ -22,8 +23,7 @@ pub struct PodRef {
     pub namespace: String,
     pub name: String,
     pub uid: String,
-    /// API version, kind, name and UID.
-    pub owner: Option<[String; 4]>,
+    pub owner: Option<OwnerRef>,
 }
 
 /// A write, for the actuator.
@@ -41,21 +41,24 @@ pub struct Finish {
     pub record: (&'static str, String),
 }
 
-/// A final verdict, for Events and webhooks.
+/// A final verdict, or stuck work, for Events and webhooks.
 #[derive(Clone, Debug)]
 pub struct Report {
     pub pod: PodRef,
     pub verdict: Verdict,
-    pub node: String,
+    pub is_stuck: bool,
+    pub cron_job: Option<String>,
+    /// The pod was deleted because its Job is suspended.
+    pub suspended: bool,
     pub labels: Vec<(String, String)>,
-    pub phase: Phase,
     pub deleted: bool,
     pub finished_by_lastcall: bool,
     /// When the verdict became final, as near as the status tells.
     pub ended_at: Time,
     /// When this store learnt of it.
     pub seen_at: Time,
-    pub reported_to: Vec<String>,
+    /// The fingerprints of the receivers to send it to.
+    pub receivers: Vec<String>,
 }
 
 #[derive(Clone, Debug)]
@@ -73,21 +76,18 @@ impl From<&Pod<'_>> for PodRef {
             namespace: meta.namespace.to_string(),
             name: meta.name.to_string(),
             uid: meta.uid.to_string(),
-            owner: meta
-                .owner
-                .as_ref()
-                .map(|it| [&it.api_version, &it.kind, &it.name, &it.uid].map(ToString::to_string)),
+            owner: meta.owner.as_ref().map(Into::into),
         }
     }
 }
 
 impl Plan<'_> {
     /// Everything that the pod needs. `since` is when those needs arose.
-    pub fn work(&self, mode: &Mode, since: Time, into: &mut Vec<WorkItem>) {
+    pub fn work(&self, mode: &Mode, job: Option<&KeptJob>, since: Time, into: &mut Vec<WorkItem>) {
         let Mode::Controller(installation) = mode else { return into.extend(self.stops().map(WorkItem::Stop)) };
         let (pod, cause) = (self.pod, &self.judgement.cause);
         if let Some(action) = self.needs.action {
-            let verdict = self.judgement.verdict(pod);
+            let verdict = self.judgement.verdict(pod, self.facts);
             let record = cause.record.as_deref().cloned();
             let record = record.unwrap_or_else(|| Record { at: self.now, by: installation.name.clone() });
             let replaced =
@@ -105,18 +105,24 @@ impl Plan<'_> {
                 verdict,
             }));
         }
-        if self.needs.report {
+        for (_, is_stuck) in
+            [(self.needs.report, false), (self.needs.stuck.is_some(), true)].into_iter().filter(|it| it.0)
+        {
             into.push(WorkItem::Report(Report {
                 pod: pod.into(),
-                verdict: self.judgement.verdict(pod),
-                node: pod.node.to_string(),
+                verdict: self.judgement.verdict(pod, self.facts),
+                is_stuck,
+                cron_job: job
+                    .and_then(|job| job.owner.as_ref())
+                    .filter(|it| it.kind == "CronJob")
+                    .map(|it| it.name.clone()),
+                suspended: pod.meta.deletion.is_some() && job.is_some_and(|job| job.state.suspended),
                 labels: pod.meta.labels.iter().map(|(key, value)| (key.to_string(), value.to_string())).collect(),
-                phase: pod.phase,
                 deleted: pod.meta.deletion.is_some(),
                 finished_by_lastcall: cause.record.is_some(),
                 ended_at: cause.record.as_ref().map(|record| record.at).or_else(|| pod.last_change()).unwrap_or(since),
                 seen_at: since,
-                reported_to: reported_to(pod).map(String::from).collect(),
+                receivers: self.owed(installation, is_stuck).map(|it| it.fingerprint.clone()).collect(),
             }));
         }
         if let Some(warning) = self.needs.warning {

@@ -76,6 +76,9 @@ settings! {
     /// How long a scheduled pod may go with no main or init container started.
     "pending-grace" pending_grace: Grace = GRACE("off"), Pod;
 
+    /// How old a finding has to be for its work to count as stuck. It ends nothing.
+    "stuck-after" stuck_after: Grace = GRACE("10m"), Pod;
+
     /// End a pod by writing its phase, or by signals from the agent.
     "finish-by" finish_by: FinishBy = FINISH_BY("phase"), Pod;
 

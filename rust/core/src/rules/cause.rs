@@ -67,11 +67,6 @@ impl Cause {
         self.reason.as_ref().map_or(Outcome::Active, Reason::outcome)
     }
 
-    /// Active, and not even on its way out or restarting.
-    pub fn is_unremarkable(&self) -> bool {
-        matches!(self.message, Message::None)
-    }
-
     /// One line that holds no control characters.
     pub fn message(&self, pod: &Pod) -> Option<String> {
         match &self.message {

@@ -1,10 +1,12 @@
 //! One pass down the table: the pod, and the questions that several rows ask of it.
 
+use std::cell::Cell;
+
 use super::problems::start_problem;
 use super::roles::{Resolved, Role};
 use super::{Cause, Facts};
 use crate::api::pod::{Container, Exit, Pod, State};
-use crate::time::Time;
+use crate::time::{Time, earliest};
 
 pub struct RuleContext<'c> {
     pub pod: &'c Pod<'c>,
@@ -13,11 +15,12 @@ pub struct RuleContext<'c> {
     pub now: Time,
     /// The earliest row passed over only because its time has not come, or else the first that lacks proof.
     pub upcoming: Option<(Option<Time>, Cause)>,
+    pub finding_changes: Cell<Option<Time>>,
 }
 
 impl<'c> RuleContext<'c> {
     pub fn new(pod: &'c Pod<'c>, facts: &'c Facts<'c>, resolved: &'c Resolved, now: Time) -> Self {
-        Self { pod, facts, resolved, now, upcoming: None }
+        Self { pod, facts, resolved, now, upcoming: None, finding_changes: Cell::default() }
     }
 
     /// The cause if `deadline` has passed. Otherwise it may be the next thing to fall due.
@@ -29,6 +32,14 @@ impl<'c> RuleContext<'c> {
             self.upcoming = Some((Some(deadline), cause));
         }
         None
+    }
+
+    /// For a finding, which changes at `moment` if that has yet to come.
+    pub fn has_passed(&self, moment: Time) -> bool {
+        if self.now < moment {
+            self.finding_changes.set(earliest(self.finding_changes.get(), Some(moment)));
+        }
+        self.now >= moment
     }
 
     /// Each container, with its index and its role.

@@ -1,4 +1,4 @@
-//! What a pod's Events say, boiled down to a few bytes for each.
+//! What the Events of a pod or a Job say, boiled down to a few bytes for each.
 
 use std::hash::BuildHasher;
 use std::time::Duration;
@@ -83,34 +83,106 @@ impl Note {
     }
 }
 
+/// What a pod with no sandbox is waiting for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Blocker {
+    Volume,
+    Sandbox,
+}
+
+/// What a Warning is about. The latest of each is kept in words.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Topic {
+    Blocked(Blocker),
+    Pull,
+    PodCreation,
+    Other,
+}
+
+#[derive(Clone, Debug)]
+struct Quote {
+    topic: Topic,
+    at: Time,
+    /// The reason, a colon and the note.
+    text: Box<str>,
+}
+
+impl Quote {
+    fn note(&self) -> &str {
+        self.text.split_once(": ").map_or(&self.text, |(_, note)| note)
+    }
+}
+
 #[derive(Clone, Debug, Default)]
 pub struct PodEvents {
     pub(super) notes: Vec<Note>,
-    latest_warning: Option<(Time, Box<str>)>,
+    quotes: Vec<Quote>,
 }
 
 impl PodEvents {
-    pub const NONE: &Self = &Self { notes: Vec::new(), latest_warning: None };
+    pub const NONE: &Self = &Self { notes: Vec::new(), quotes: Vec::new() };
 
     pub fn is_empty(&self) -> bool {
-        self.notes.is_empty() && self.latest_warning.is_none()
+        self.notes.is_empty() && self.quotes.is_empty()
     }
 
     /// What the kubelet or the scheduler last complained of, such as a failed mount.
     pub fn latest_warning(&self) -> Option<&str> {
-        self.latest_warning.as_ref().map(|(_, text)| &**text)
+        // Warnings that every pass repeats, as of DNS, would otherwise hide the cause.
+        self.quotes.iter().max_by_key(|quote| (quote.topic != Topic::Other, quote.at)).map(|quote| &*quote.text)
     }
 
-    /// Takes in an Event that arrived at `now`, on the watcher's clock. True if it could change a verdict.
+    /// Unless the pod has since got past it.
+    pub(super) fn blocker(&self) -> Option<(Blocker, &str)> {
+        let blockers =
+            self.quotes.iter().filter_map(|it| if let Topic::Blocked(by) = it.topic { Some((by, it)) } else { None });
+        let (blocker, quote) = blockers.max_by_key(|(_, quote)| quote.at)?;
+        let mut progress = self.notes.iter().filter(|note| matches!(note.word, Word::Pulling | Word::Pulled));
+        progress.all(|note| note.heard.latest.at < Some(quote.at)).then(|| (blocker, quote.note()))
+    }
+
+    pub(super) fn pull_failure(&self) -> Option<&str> {
+        self.quotes.iter().find(|quote| quote.topic == Topic::Pull).map(Quote::note)
+    }
+
+    pub(super) fn failed_create_after(&self, after: Option<Time>) -> Option<&str> {
+        self.quotes.iter().find(|quote| quote.topic == Topic::PodCreation && Some(quote.at) > after).map(Quote::note)
+    }
+
+    pub(super) fn is_pulling(&self) -> bool {
+        let latest = |word| self.notes.iter().filter(|note| note.word == word).map(|note| note.heard.latest.at).max();
+        latest(Word::Pulling) > latest(Word::Pulled).max(latest(Word::Failed))
+    }
+
+    /// True if it is the first on its topic.
+    fn quote(&mut self, event: &Event, at: Time) -> bool {
+        let topic = match &*event.reason {
+            "FailedMount" | "FailedMapVolume" | "FailedAttachVolume" => Topic::Blocked(Blocker::Volume),
+            "FailedCreatePodSandBox" | "NetworkNotReady" => Topic::Blocked(Blocker::Sandbox),
+            "Failed" if event.note.starts_with("Failed to pull image") => Topic::Pull,
+            "FailedCreate" => Topic::PodCreation,
+            _ => Topic::Other,
+        };
+        let text = || excerpt(&format!("{}: {}", event.reason, event.note), WARNING_BYTES).into();
+        let Some(kept) = self.quotes.iter_mut().find(|quote| quote.topic == topic) else {
+            self.quotes.reserve_exact(1);
+            self.quotes.push(Quote { topic, at, text: text() });
+            return true;
+        };
+        // The kubelet's own time-out for the volumes says less than the failure behind it.
+        let is_vague = |note: &str| note.starts_with("Unable to attach or mount volumes");
+        if (!is_vague(&event.note), at) >= (!is_vague(kept.note()), kept.at) {
+            kept.text = text();
+        }
+        kept.at = kept.at.max(at);
+        false
+    }
+
+    /// Takes in an Event that arrived at `now`, on the watcher's clock. True if it could change a verdict or a finding.
     pub fn add(&mut self, event: &Event, now: Duration) -> bool {
         let at = event.at.unwrap_or_default();
-        let is_latest = self.latest_warning.as_ref().is_none_or(|(latest, _)| at >= *latest);
-        if event.warning && is_latest && event.reporter != "lastcall" {
-            let text = format!("{}: {}", event.reason, event.note);
-            self.latest_warning = Some((at, excerpt(&text, WARNING_BYTES).into()));
-        }
-
-        let Some(word) = Word::of(event) else { return false };
+        let is_new_topic = event.warning && event.reporter != "lastcall" && self.quote(event, at);
+        let Some(word) = Word::of(event) else { return is_new_topic };
         let (id, count) = (fingerprint((&event.meta.name, &event.reason)), event.count.max(1));
         let sighting = Sighting { at: Some(at), heard: now, conclusive: word == Word::Failed };
         if let Some(note) = self.notes.iter_mut().find(|note| note.id == id) {

@@ -4,7 +4,9 @@ use std::time::Duration;
 
 use super::FirstSeen;
 use super::events::PodEvents;
+use super::findings::jobs::DeadRank;
 use crate::api::node::Node;
+use crate::time::Time;
 
 #[derive(Clone, Copy, Default)]
 pub struct Facts<'f> {
@@ -12,6 +14,8 @@ pub struct Facts<'f> {
     pub node: Option<NodeFacts>,
     /// None if Events cannot be read.
     pub events: Option<&'f PodEvents>,
+    /// An index of the pod's Job that the others may be waiting for.
+    pub dead_rank: Option<&'f DeadRank>,
     /// None for a single look at a pod, as `explain` takes.
     pub watch: Option<Watch<'f>>,
 }
@@ -19,13 +23,16 @@ pub struct Facts<'f> {
 /// The default is a node that does not exist.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct NodeFacts {
+    pub exists: bool,
     pub ready: bool,
+    /// When `ready` last changed.
+    pub since: Option<Time>,
     pub is_virtual: bool,
 }
 
 impl From<&Node<'_>> for NodeFacts {
     fn from(node: &Node) -> Self {
-        Self { ready: node.ready, is_virtual: node.is_virtual() }
+        Self { exists: true, ready: node.ready, since: node.since, is_virtual: node.is_virtual() }
     }
 }
 

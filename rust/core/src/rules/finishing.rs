@@ -5,7 +5,8 @@ use std::time::Duration;
 use super::Cause;
 use super::context::RuleContext;
 use super::roles::{Role, known_sidecar};
-use crate::api::pod::Pod;
+use crate::api::pod::{Container, Pod};
+use crate::policy::PodPolicy;
 use crate::time::Time;
 
 const DRAIN: Duration = Duration::from_secs(15);
@@ -77,11 +78,21 @@ pub fn hold(context: &RuleContext, cause: &Cause) -> Option<Hold> {
     if context.facts.node.map_or(may_be_virtual, |node| node.is_virtual) {
         return Some(Hold::VirtualNode);
     }
+    drained_at(context, cause).filter(|&until| context.now < until).map(|until| Hold::Draining { until })
+}
+
+/// None if there is no drain, and so nothing to wait for even if the node's clock is ahead of ours.
+pub fn drained_at(context: &RuleContext, cause: &Cause) -> Option<Time> {
     let decided = cause.decided_at?;
     let drained = decided + context.resolved.policy.drain.unwrap_or_else(|| default_drain(context));
-    let until = pod.deadline().map_or(drained, |deadline| drained.min(deadline - BEFORE_DEADLINE));
-    // With no drain there is nothing to wait for, even if the node's clock is ahead of ours.
-    (decided < until && context.now < until).then_some(Hold::Draining { until })
+    let until = context.pod.deadline().map_or(drained, |deadline| drained.min(deadline - BEFORE_DEADLINE));
+    (decided < until).then_some(until)
+}
+
+/// A terminal phase frees a pod's quota at once, however long its containers then take to stop.
+pub fn frees_quota_too_early(pod: &Pod, policy: &PodPolicy) -> bool {
+    policy.max_termination_grace.is_some_and(|limit| pod.termination_grace() > limit)
+        && pod.containers.iter().any(Container::is_running)
 }
 
 pub fn is_foreign(pod: &Pod) -> bool {

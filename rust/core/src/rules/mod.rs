@@ -4,6 +4,7 @@ mod cause;
 mod context;
 pub mod events;
 mod facts;
+pub mod findings;
 mod finishing;
 mod first_seen;
 mod grace;
@@ -19,7 +20,7 @@ mod words;
 
 pub use cause::Cause;
 pub use facts::{Facts, NodeFacts, Watch};
-pub use finishing::{Hold, is_foreign};
+pub use finishing::{Hold, frees_quota_too_early, is_foreign};
 pub use first_seen::FirstSeen;
 pub use reason::{Outcome, Reason};
 pub use record::Record;
@@ -29,6 +30,7 @@ use crate::api::pod::Pod;
 use crate::policy::{PodPolicy, Policy};
 use crate::time::{Time, earliest};
 use context::RuleContext;
+use findings::Finding;
 use roles::Resolved;
 
 #[derive(Clone, Debug)]
@@ -39,6 +41,9 @@ pub struct Judgement {
     pub upcoming: Option<(Option<Time>, Cause)>,
     /// Why the pod is not to be finished now, whatever its verdict.
     pub hold: Option<Hold>,
+    pub finding: Option<Finding>,
+    /// When the finding changes if nothing else does.
+    pub finding_changes: Option<Time>,
     pub policy: PodPolicy,
     /// Since when the pod has waited, for a node or on one, with nothing of its own running.
     pub waiting_since: Option<Time>,
@@ -46,19 +51,17 @@ pub struct Judgement {
 
 pub fn judge(pod: &Pod, facts: &Facts, policy: &Policy, now: Time) -> Judgement {
     let resolved = Resolved::new(pod, policy);
-    if let Some(cause) = rows::preliminary(pod, &resolved) {
-        let (hold, policy) = (finishing::obstacle(pod), resolved.policy);
-        return Judgement { cause, upcoming: None, hold, policy, waiting_since: None };
-    }
     let mut context = RuleContext::new(pod, facts, &resolved, now);
-    let cause = rows::first_match(&mut context);
-    Judgement {
-        hold: finishing::hold(&context, &cause),
-        waiting_since: rows::waiting_since(&context),
-        upcoming: context.upcoming,
-        policy: resolved.policy,
-        cause,
-    }
+    let (cause, hold, waiting_since) = if let Some(cause) = rows::preliminary(pod, &resolved) {
+        (cause, finishing::obstacle(pod), None)
+    } else {
+        let cause = rows::first_match(&mut context);
+        let hold = finishing::hold(&context, &cause);
+        (cause, hold, rows::waiting_since(&context))
+    };
+    let finding = findings::find(&context, &cause, hold);
+    let (upcoming, finding_changes) = (context.upcoming, context.finding_changes.get());
+    Judgement { cause, upcoming, hold, finding, finding_changes, policy: resolved.policy, waiting_since }
 }
 
 impl Judgement {
@@ -76,9 +79,16 @@ impl Judgement {
         earliest(drained, self.upcoming.as_ref().and_then(|(at, _)| *at))
     }
 
+    /// When the finding is old enough for the work to count as stuck.
+    pub fn stuck_at(&self) -> Option<Time> {
+        Some(self.finding?.since + self.policy.stuck_after?)
+    }
+
     /// Puts the judgement of `pod` into words.
-    pub fn verdict(&self, pod: &Pod) -> Verdict {
+    pub fn verdict(&self, pod: &Pod, facts: &Facts) -> Verdict {
         let upcoming = self.upcoming.as_ref().map(|(_, cause)| cause);
+        let finding = self.finding.map(|finding| Box::new(finding.describe(pod, facts, self)));
+        let message = self.cause.message(pod).or_else(|| upcoming?.message(pod));
         Verdict {
             namespace: pod.meta.namespace.to_string(),
             name: pod.meta.name.to_string(),
@@ -86,11 +96,20 @@ impl Judgement {
             outcome: self.cause.outcome(),
             container: self.cause.container.map(|index| pod.containers[index].name.to_string()),
             exit_code: self.cause.exit_code,
-            message: self.cause.message(pod).or_else(|| upcoming?.message(pod)),
+            message: message.or_else(|| Some(finding.as_ref()?.message.clone())),
             finish: self.finish(),
             due: self.due(),
             hold: self.hold,
             upcoming: upcoming.and_then(|cause| cause.reason.clone()),
+            finding,
+            owner: pod.meta.owner.as_ref().map(Into::into),
+            node: pod.node.to_string(),
+            phase: pod.phase,
+            index: pod.completion_index(),
+            opted_in: roles::is_opted_in(pod),
+            may_clear: self.cause.from_grace && !pod.phase.is_terminal(),
+            guard: None,
+            caution: None,
         }
     }
 }

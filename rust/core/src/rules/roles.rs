@@ -12,8 +12,10 @@ pub const ESSENTIAL: &str = "lastcall/essential";
 const IGNORE: &str = "lastcall/ignore";
 /// Names the sidecars that lastcall made native.
 pub const CONVERTED: &str = "lastcall/converted";
-/// The keys that are not settings. The last is the opt-in label, which does no harm as an annotation too.
-const OTHER_KEYS: [&str; 7] = [MAIN, SIDECARS, ESSENTIAL, IGNORE, CONVERTED, Record::ANNOTATION, "lastcall/enabled"];
+/// The opt-in label.
+pub const ENABLED: &str = "lastcall/enabled";
+/// The keys that are not settings. The last does no harm as an annotation too.
+const OTHER_KEYS: [&str; 7] = [MAIN, SIDECARS, ESSENTIAL, IGNORE, CONVERTED, Record::ANNOTATION, ENABLED];
 /// Ours, then those of older tools.
 const SIDECAR_LISTS: [&str; 4] = [SIDECARS, "nrmitchi.com/sidecars", "lemonade.com/sidecars", "riskified.com/sidecars"];
 
@@ -142,4 +144,8 @@ fn role(pod: &Pod, policy: &PodPolicy, container: &Container) -> Role {
 pub fn known_sidecar(policy: &PodPolicy, container: &Container) -> Option<KnownSidecar> {
     KnownSidecar::recognise(&container.name, &container.image)
         .or_else(|| policy.sidecars.iter().any(|glob| glob.matches(&container.name)).then_some(KnownSidecar::Helper))
+}
+
+pub fn is_opted_in(pod: &Pod) -> bool {
+    pod.meta.label(ENABLED) == Some("true")
 }

@@ -1,4 +1,7 @@
+use super::findings::Found;
 use super::{Hold, Outcome, Reason};
+use crate::api::meta::OwnerRef;
+use crate::api::pod::Phase;
 use crate::time::Time;
 
 /// A judgement in words, free of the bytes that its pod was read from.
@@ -15,6 +18,19 @@ pub struct Verdict {
     pub due: Option<Time>,
     pub hold: Option<Hold>,
     pub upcoming: Option<Reason>,
+    pub finding: Option<Box<Found>>,
+
+    pub owner: Option<OwnerRef>,
+    pub node: String,
+    pub phase: Phase,
+    pub index: Option<u32>,
+    /// It has the label that the default selector asks for.
+    pub opted_in: bool,
+    /// A failure by a grace, in a pod that has not been ended.
+    pub may_clear: bool,
+    /// These two are for people, and only a survey fills them in.
+    pub guard: Option<String>,
+    pub caution: Option<String>,
 }
 
 impl Verdict {

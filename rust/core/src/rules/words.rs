@@ -28,7 +28,16 @@ fn with_hint(mut text: String, quote: &str, pod: &Pod, logs_of: Option<&Containe
         text.push_str(": ");
         text.push_str(quote.trim_end_matches('.'));
     }
-    text.push_str(if logs_of.is_some() { ". See: kubectl logs " } else { ". See: kubectl describe pod " });
+    text.push_str(". See: ");
+    text + &command(pod, logs_of)
+}
+
+pub fn logs_command(pod: &Pod, container: &Container) -> String {
+    command(pod, Some(container))
+}
+
+fn command(pod: &Pod, logs_of: Option<&Container>) -> String {
+    let mut text = String::from(if logs_of.is_some() { "kubectl logs " } else { "kubectl describe pod " });
     text.push_str(&shell_word(&pod.meta.name));
     let options = [(" -n ", &*pod.meta.namespace), (" -c ", logs_of.map_or("", |container| &container.name))];
     for (flag, value) in options.into_iter().filter(|(_, value)| !value.is_empty()) {
@@ -36,6 +45,14 @@ fn with_hint(mut text: String, quote: &str, pod: &Pod, logs_of: Option<&Containe
         text.push_str(&shell_word(value));
     }
     text
+}
+
+pub fn quote(text: &str) -> String {
+    excerpt(text, QUOTE_BYTES).into_owned()
+}
+
+pub fn name_of(container: &Container) -> String {
+    format!("\"{}\"", excerpt(&container.name, NAME_BYTES))
 }
 
 pub fn subject(container: &Container) -> String {

@@ -3,8 +3,10 @@
 use std::sync::Arc;
 
 use crate::api::pod::Pod;
+use crate::api::resources::Resources;
 use crate::plan::{Action, Needs, Teardown};
 use crate::rules::events::PodEvents;
+use crate::rules::findings::FindingKind;
 use crate::rules::{FirstSeen, Outcome};
 use crate::time::Time;
 
@@ -14,6 +16,8 @@ pub struct Entry {
     /// The list that last showed this pod, or was under way when an event did.
     pub listing: u32,
     pub node: Option<Arc<str>>,
+    /// The UID of its Job, if that is an Indexed one.
+    pub gang: Option<Arc<str>>,
 
     pub outcome: Outcome,
     pub needs: Needs,
@@ -25,7 +29,7 @@ pub struct Entry {
     pub history: Option<bool>,
     /// In a terminal phase, with a container still running.
     pub lingering: bool,
-    /// Whether an Event, or a change to its node, could change what it needs.
+    /// Whether an Event, or a node that turns out to be Ready and real, could change what it needs.
     pub wants_events: bool,
     pub minds_its_node: bool,
 
@@ -38,6 +42,8 @@ pub struct Entry {
 pub struct Memory {
     pub first_seen: FirstSeen,
     pub events: PodEvents,
+    /// Its finding and what it holds, while it is stuck.
+    pub stuck: Option<(FindingKind, Resources)>,
     /// The things that are said only once for a pod, and have been.
     emitted: Vec<Box<str>>,
 }
@@ -49,6 +55,7 @@ impl Entry {
             scope,
             listing: 0,
             node: None,
+            gang: None,
             outcome: Outcome::Active,
             needs: Needs::default(),
             since: Time::default(),
@@ -85,7 +92,7 @@ impl Entry {
 
 impl Memory {
     pub fn is_empty(&self) -> bool {
-        self.first_seen.is_empty() && self.events.is_empty() && self.emitted.is_empty()
+        self.first_seen.is_empty() && self.events.is_empty() && self.stuck.is_none() && self.emitted.is_empty()
     }
 
     /// False if it has been already.

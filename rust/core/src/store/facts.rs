@@ -2,7 +2,7 @@
 
 use foldhash::HashMap;
 
-use super::{Now, Sight, Store};
+use super::{Now, Sight, Store, Uid};
 use crate::api::event::Event;
 use crate::api::node::Node;
 use crate::rules::NodeFacts;
@@ -26,13 +26,17 @@ struct KeptNode {
 }
 
 impl Nodes {
+    pub fn all(&self) -> impl Iterator<Item = (String, NodeFacts)> {
+        self.by_name.iter().filter(|_| self.complete).map(|(name, node)| (name.to_string(), node.facts))
+    }
+
     pub fn facts(&self, name: &str) -> Option<NodeFacts> {
         let found = self.by_name.get(name).map(|node| node.facts);
         found.or_else(|| (self.complete && !name.is_empty()).then(NodeFacts::default))
     }
 }
 
-/// The Events of pods that the store does not have. Most are of pods that it never will, but one watch can run ahead
+/// The Events of Jobs, and of pods that the store does not have. Most are of pods that it never will, but one watch can run ahead
 /// of another. The older of two generations is dropped when the newer is full.
 #[derive(Default)]
 pub struct EarlyEvents([HashMap<Box<str>, PodEvents>; 2]);
@@ -40,6 +44,10 @@ pub struct EarlyEvents([HashMap<Box<str>, PodEvents>; 2]);
 impl EarlyEvents {
     pub fn take(&mut self, uid: &str) -> Option<PodEvents> {
         self.0.iter_mut().find_map(|generation| generation.remove(uid))
+    }
+
+    pub fn get(&self, uid: &str) -> Option<&PodEvents> {
+        self.0.iter().find_map(|generation| generation.get(uid))
     }
 
     fn of(&mut self, uid: &str) -> &mut PodEvents {
@@ -68,41 +76,42 @@ impl Store {
         let kubelet_minor = node.kubelet_minor().filter(|_| !node.is_virtual());
         let kept = KeptNode { facts: node.into(), kubelet_minor, listing: self.nodes.listing };
         let before = self.nodes.by_name.insert((*node.meta.name).into(), kept);
-        if before.is_none_or(|before| before.facts != node.into()) {
-            self.node_changed(&node.meta.name);
+        let facts = NodeFacts::from(node);
+        if before.as_ref().is_none_or(|before| before.facts != facts) {
+            // The first list would otherwise have every pod judged twice.
+            let is_as_assumed = before.is_none() && !self.nodes.complete && facts.ready && !facts.is_virtual;
+            self.node_changed(&node.meta.name, !is_as_assumed);
         }
     }
 
     pub(super) fn remove_node(&mut self, name: &str) {
         self.nodes.by_name.remove(name);
-        self.node_changed(name);
+        self.node_changed(name, true);
     }
 
     pub(super) fn end_node_listing(&mut self) {
         let Nodes { by_name, listing, complete, .. } = &mut self.nodes;
-        let before = by_name.len();
         by_name.retain(|_, node| node.listing == *listing);
-        if !std::mem::replace(complete, true) || by_name.len() < before {
-            self.nodes_changed();
-        }
+        *complete = true;
+        self.missing_nodes_changed();
     }
 
     pub(super) fn set_sight_of_nodes(&mut self, sight: Sight) {
         self.nodes.sight = sight;
         if sight == Sight::Off && std::mem::take(&mut self.nodes.complete) {
             self.nodes.by_name.clear();
-            self.nodes_changed();
+            self.missing_nodes_changed();
         }
     }
 
-    fn node_changed(&mut self, name: &str) {
-        let concerned =
-            self.indexes.on_node(name).filter(|uid| self.entries.get(*uid).is_some_and(|it| it.minds_its_node));
-        self.judge_again(concerned.cloned().collect());
+    fn node_changed(&mut self, name: &str, concerns_all: bool) {
+        let minds = |uid: &&Uid| concerns_all || self.entries.get(*uid).is_some_and(|entry| entry.minds_its_node);
+        self.judge_again(self.indexes.on_node(name).filter(minds).cloned().collect());
     }
 
-    fn nodes_changed(&mut self) {
-        self.judge_again(self.entries.iter().filter(|(_, it)| it.minds_its_node).map(|(uid, _)| uid.clone()).collect());
+    fn missing_nodes_changed(&mut self) {
+        let missing = self.indexes.nodes().filter(|name| !self.nodes.by_name.contains_key(&***name));
+        self.judge_again(missing.flat_map(|name| self.indexes.on_node(name)).cloned().collect());
     }
 
     /// The minor version of the oldest kubelet that is known.

@@ -2,9 +2,10 @@
 
 use super::{Now, Store};
 use crate::api::event::Event;
+use crate::api::job::Job;
 use crate::api::node::Node;
 use crate::api::pod::Pod;
-use crate::plan::WorkItem;
+use crate::plan::{Mode, WorkItem};
 use crate::wire::{Identity, Item, Kind, ListDecoder, Refusal, Result, Unreadable, WatchDecoder, WatchEvent};
 
 /// What one list and watch is of.
@@ -12,6 +13,7 @@ use crate::wire::{Identity, Item, Kind, ListDecoder, Refusal, Result, Unreadable
 pub enum Watched {
     Pods { scope: u16 },
     Events { scope: u16 },
+    Jobs { scope: u16 },
     Nodes,
 }
 
@@ -52,6 +54,7 @@ impl Feed {
     pub fn begin_list(&mut self, store: &mut Store) {
         let listing = match self.watched {
             Watched::Pods { scope } => &mut store.scopes[usize::from(scope)].listing,
+            Watched::Jobs { scope } => &mut store.scopes[usize::from(scope)].job_listing,
             Watched::Nodes => &mut store.nodes.listing,
             Watched::Events { .. } => &mut 0,
         };
@@ -74,6 +77,7 @@ impl Feed {
         if end.continue_token.is_empty() {
             match self.watched {
                 Watched::Pods { scope } => store.end_listing(scope),
+                Watched::Jobs { scope } => store.end_job_listing(scope),
                 Watched::Nodes => store.end_node_listing(),
                 Watched::Events { .. } => {}
             }
@@ -88,10 +92,19 @@ impl Feed {
 
     /// Takes the next bytes of the response. What came before an error is still in the batch.
     pub fn feed(&mut self, store: &mut Store, chunk: &[u8], now: Now) -> Batch {
+        let keeps_ended = matches!(store.mode, Mode::Observer { keeps_ended: true });
         match self.watched {
             Watched::Pods { scope } => self.pour::<Pod>(chunk, |change, work| match change {
                 Change::Applied(pod) => store.apply(pod, scope, now, work),
-                Change::Gone(pod) => store.remove(pod.uid),
+                Change::Gone(_, Some(pod)) if keeps_ended && pod.phase.is_terminal() => {
+                    store.apply(pod, scope, now, work);
+                }
+                Change::Gone(pod, _) => store.remove(pod.uid),
+            }),
+            Watched::Jobs { scope } => self.pour::<Job>(chunk, |change, _| match change {
+                Change::Applied(job) => store.apply_job(job, scope),
+                Change::Gone(_, Some(job)) if keeps_ended && job.state.end.is_some() => store.apply_job(job, scope),
+                Change::Gone(job, _) => drop(store.jobs.by_uid.remove(job.uid)),
             }),
             // What an Event said stays true after it expires, and goes with its pod.
             Watched::Events { scope } => self.pour::<Event>(chunk, |change, _| {
@@ -101,7 +114,7 @@ impl Feed {
             }),
             Watched::Nodes => self.pour::<Node>(chunk, |change, _| match change {
                 Change::Applied(node) => store.apply_node(node),
-                Change::Gone(node) => store.remove_node(node.name),
+                Change::Gone(node, _) => store.remove_node(node.name),
             }),
         }
     }
@@ -115,7 +128,7 @@ impl Feed {
         let mut take = |item: &Item<K::Object<'_>>, deleted: bool| {
             batch.events += 1;
             match item {
-                Ok(object) if deleted => keep(Change::Gone(K::identity(object)), &mut batch.work),
+                Ok(object) if deleted => keep(Change::Gone(K::identity(object), Some(object)), &mut batch.work),
                 Ok(object) if K::identity(object).uid.is_empty() => {
                     batch.unreadable.push(format!(
                         "{} {}: it has no UID",
@@ -126,7 +139,7 @@ impl Feed {
                 Ok(object) => keep(Change::Applied(object), &mut batch.work),
                 Err(unreadable) => {
                     // What was known of it is now out of date.
-                    keep(Change::Gone(unreadable.identity()), &mut batch.work);
+                    keep(Change::Gone(unreadable.identity(), None), &mut batch.work);
                     batch.unreadable.extend((!deleted).then(|| unreadable.complaint.clone()));
                 }
             }
@@ -154,5 +167,6 @@ impl Feed {
 
 enum Change<'c, T> {
     Applied(&'c T),
-    Gone(Identity<'c>),
+    /// With its last state, if that could be read.
+    Gone(Identity<'c>, Option<&'c T>),
 }

@@ -6,15 +6,21 @@ use std::sync::Arc;
 use foldhash::{HashMap, HashSet};
 
 use super::{Entry, Uid};
+use crate::api::resources::Resources;
+use crate::rules::findings::FindingKind;
 use crate::time::Time;
 
 /// What the store holds, for metrics.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Census {
     /// In the order of [`crate::rules::Outcome::ALL`].
     pub by_outcome: [usize; 4],
     /// Pods in a terminal phase with a container still running.
     pub lingering: usize,
+    /// In the order of [`FindingKind::OF_PODS`].
+    pub stuck: [usize; FindingKind::OF_PODS.len()],
+    /// What the stuck pods hold.
+    pub held: Resources,
 }
 
 #[derive(Default)]
@@ -29,6 +35,10 @@ impl Indexes {
     pub fn add(&mut self, uid: &Uid, entry: &Entry) {
         self.census.by_outcome[entry.outcome as usize] += 1;
         self.census.lingering += usize::from(entry.lingering);
+        if let Some((finding, held)) = entry.memory.as_ref().and_then(|memory| memory.stuck.as_ref()) {
+            self.census.stuck[*finding as usize] += 1;
+            self.census.held.add(held);
+        }
         self.timers.extend(entry.wake.map(|wake| (wake, uid.clone())));
         self.overdue.extend(entry.needs.is_overdue().then(|| (entry.since, uid.clone())));
     }
@@ -36,6 +46,10 @@ impl Indexes {
     pub fn remove(&mut self, uid: &Uid, entry: &Entry) {
         self.census.by_outcome[entry.outcome as usize] -= 1;
         self.census.lingering -= usize::from(entry.lingering);
+        if let Some((finding, held)) = entry.memory.as_ref().and_then(|memory| memory.stuck.as_ref()) {
+            self.census.stuck[*finding as usize] -= 1;
+            self.census.held.subtract(held);
+        }
         if let Some(wake) = entry.wake {
             self.timers.remove(&(wake, uid.clone()));
         }
@@ -57,6 +71,10 @@ impl Indexes {
         let name = self.by_node.get_key_value(to).map_or_else(|| to.into(), |(name, _)| name.clone());
         self.by_node.entry(name.clone()).or_default().insert(uid.clone());
         Some(name)
+    }
+
+    pub fn nodes(&self) -> impl Iterator<Item = &Arc<str>> {
+        self.by_node.keys()
     }
 
     pub fn on_node(&self, node: &str) -> impl Iterator<Item = &Uid> {

@@ -7,6 +7,7 @@ mod entry;
 mod facts;
 mod feed;
 mod indexes;
+mod jobs;
 mod sight;
 
 use std::collections::VecDeque;
@@ -23,11 +24,14 @@ use crate::api::pod::{ConditionKind, Container, Pod};
 use crate::plan::{Mode, Plan, WorkItem};
 use crate::policy::Policy;
 use crate::rules::events::PodEvents;
+use crate::rules::findings::held_by;
 use crate::rules::{Facts, FirstSeen, judge};
+use crate::survey::{Filter, Survey};
 use crate::time::Time;
 use entry::{Entry, Memory};
 use facts::{EarlyEvents, Nodes};
 use indexes::Indexes;
+use jobs::Jobs;
 use sight::Scope;
 
 /// The present, on the clock that pods' timestamps share and on one that nobody can set.
@@ -47,6 +51,7 @@ pub struct Store {
     /// One for each list and watch of pods.
     scopes: Vec<Scope>,
     nodes: Nodes,
+    jobs: Jobs,
     early_events: EarlyEvents,
     /// Pods to judge again, each once however often it is asked for.
     stale: (VecDeque<Uid>, HashSet<Uid>),
@@ -66,9 +71,9 @@ enum Occasion {
 
 impl Store {
     pub fn new(policy: Policy, mode: Mode, scopes: u16) -> Self {
-        let (entries, indexes, nodes, early_events, stale, scratch) = Default::default();
+        let (entries, indexes, nodes, jobs, early_events, stale, scratch) = Default::default();
         let scopes = vec![Scope::default(); scopes.into()];
-        Self { policy, mode, entries, indexes, scopes, nodes, early_events, stale, scratch }
+        Self { policy, mode, entries, indexes, scopes, nodes, jobs, early_events, stale, scratch }
     }
 
     /// Every pod is judged afresh, a batch at a time, by [`Self::wake`].
@@ -91,6 +96,7 @@ impl Store {
         if entry.node.as_deref().unwrap_or_default() != pod.node {
             entry.node = self.indexes.move_to_node(&uid, entry.node.take(), &pod.node);
         }
+        entry.gang = entry.gang.or_else(|| self.join_gang(&uid, pod));
         // A write is conditional on the resource version, so each new one is news to a writer.
         let occasion = if entry.pack(pod, &mut self.scratch) { Occasion::Changed } else { Occasion::Woken(now.wall) };
         self.judge(pod, &mut entry, now, occasion, work);
@@ -106,7 +112,7 @@ impl Store {
         }
     }
 
-    fn judge(&self, pod: &Pod, entry: &mut Entry, now: Now, occasion: Occasion, work: &mut Vec<WorkItem>) {
+    fn judge(&mut self, pod: &Pod, entry: &mut Entry, now: Now, occasion: Occasion, work: &mut Vec<WorkItem>) {
         let scope = &self.scopes[usize::from(entry.scope)];
         let mut memory = entry.memory.take().map(|memory| *memory).unwrap_or_default();
         let ended = pod.phase.is_terminal();
@@ -123,6 +129,7 @@ impl Store {
         let facts = Facts {
             node: self.nodes.facts(&pod.node),
             events: (scope.events != Sight::Off).then_some(&memory.events),
+            dead_rank: self.jobs.dead_rank(entry.gang.as_deref()),
             watch: (!ended).then(|| scope.watch(&memory.first_seen, now)),
         };
         let judgement = judge(pod, &facts, &self.policy, now.wall);
@@ -135,18 +142,23 @@ impl Store {
         if plan.needs.any()
             && (is_new || occasion == Occasion::Asked || occasion == Occasion::Changed && changes_the_pod)
         {
-            plan.work(&self.mode, entry.since, work);
+            plan.work(&self.mode, self.jobs.of(pod), entry.since, work);
         }
 
         (entry.needs, entry.wake, entry.history) = (plan.needs, plan.wake, Some(plan.history));
         entry.teardown = plan.teardown(entry.since);
+        let stuck = plan.stuck.map(|finding| (finding, held_by(pod)));
         entry.outcome = judgement.cause.outcome();
         entry.lingering = ended && pod.containers.iter().any(Container::is_running);
         entry.minds_its_node = !ended && (entry.outcome.is_final() || judgement.upcoming.is_some());
         if judgement.waiting_since.is_none() {
             memory.first_seen.forget_not_started();
         }
+        memory.stuck = stuck;
         entry.memory = (!memory.is_empty()).then(|| Box::new(memory));
+        if let Some(job) = &entry.gang {
+            self.note_rank(job, pod, &judgement);
+        }
     }
 
     fn take(&mut self, uid: &str) -> Option<(Uid, Entry)> {
@@ -163,17 +175,39 @@ impl Store {
     fn remove(&mut self, uid: &str) {
         if let Some((uid, entry)) = self.take(uid) {
             self.indexes.move_to_node(&uid, entry.node, "");
+            entry.gang.inspect(|job| self.leave_gang(job, &uid));
         }
     }
 
     /// Drops the pods that a complete list did not show.
     fn end_listing(&mut self, scope: u16) {
         let Scope { listing, synced, .. } = &mut self.scopes[usize::from(scope)];
-        for (uid, entry) in self.entries.extract_if(|_, entry| entry.scope == scope && entry.listing != *listing) {
-            self.indexes.remove(&uid, &entry);
-            self.indexes.move_to_node(&uid, entry.node, "");
-        }
         *synced = true;
+        let missing = self.entries.iter().filter(|(_, entry)| entry.scope == scope && entry.listing != *listing);
+        for uid in missing.map(|(uid, _)| uid.clone()).collect::<Vec<_>>() {
+            self.remove(&uid);
+        }
+    }
+
+    /// One look at all that the store holds, as `explain` would take it.
+    pub fn survey(&self, now: Time) -> Survey {
+        let mut survey = Survey::new(self.policy.clone(), Filter::default(), now);
+        let jobs = self.jobs.by_uid.iter().map(|(uid, (job, ..))| (uid.to_string(), job.clone()));
+        let of_jobs =
+            self.jobs.by_uid.keys().filter_map(|uid| Some((uid.to_string(), self.early_events.get(uid)?.clone())));
+        let of_pods = self
+            .entries
+            .iter()
+            .filter_map(|(uid, entry)| Some((uid.to_string(), entry.memory.as_ref()?.events.clone())));
+        survey.known.nodes.extend(self.nodes.all());
+        survey.known.jobs.extend(jobs);
+        survey.known.events.extend(of_pods.chain(of_jobs));
+        let mut pods: Vec<_> = self.entries.values().filter_map(Entry::unpack).collect();
+        pods.sort_by(|a, b| (a.meta.created, &a.meta.name).cmp(&(b.meta.created, &b.meta.name)));
+        for pod in &pods {
+            survey.add_pod(pod);
+        }
+        survey
     }
 
     /// When [`Self::wake`] next has something to do.
@@ -235,8 +269,8 @@ impl Store {
         (awaited, in_doubt)
     }
 
-    pub fn census(&self) -> Census {
-        self.indexes.census
+    pub fn census(&self) -> &Census {
+        &self.indexes.census
     }
 
     /// Since when the longest-waiting pod has been due for a write.

@@ -24,6 +24,7 @@ pub enum Sight {
 #[derive(Clone, Debug, Default)]
 pub(super) struct Scope {
     pub listing: u32,
+    pub job_listing: u32,
     pub synced: bool,
     pods: Sight,
     pub events: Sight,
@@ -68,6 +69,7 @@ impl Store {
         match watched {
             Watched::Pods { scope } => self.scopes[usize::from(scope)].pods = sight,
             Watched::Events { scope } => self.scopes[usize::from(scope)].events = sight,
+            Watched::Jobs { .. } => {} // No grace goes by them.
             Watched::Nodes => self.set_sight_of_nodes(sight),
         }
         for scope in &mut self.scopes {

@@ -340,8 +340,8 @@ impl<'a> Source<'a> for Json<'a> {
         self.members(|json, key| json.scalar().map(|value| visit(key, value)))
     }
 
-    fn quantities(&mut self, mut visit: impl FnMut(Bytes<'a>, Bytes<'a>) -> Result) -> Result {
-        self.members(|json, key| visit(key, json.scalar()?))
+    fn quantities(&mut self, mut visit: impl FnMut(Bytes<'a>, Bytes<'a>)) -> Result {
+        self.entries(&mut visit)
     }
 
     fn int32s(&mut self, into: &mut Vec<i32>) -> Result {

@@ -135,13 +135,14 @@ impl<'a> Source<'a> for Protobuf<'a> {
         Ok(())
     }
 
-    fn quantities(&mut self, mut visit: impl FnMut(Bytes<'a>, Bytes<'a>) -> Result) -> Result {
+    fn quantities(&mut self, mut visit: impl FnMut(Bytes<'a>, Bytes<'a>)) -> Result {
         let (source, mut key, mut value) = (self, &[][..], &[][..]);
         fields!(source {
             1 "key" => key = source.payload()?,
             2 "value" => fields!(source { 1 "string" => value = source.payload()? })?,
         })?;
-        visit(key.into(), value.into())
+        visit(key.into(), value.into());
+        Ok(())
     }
 
     fn int32s(&mut self, into: &mut Vec<i32>) -> Result {

@@ -24,7 +24,7 @@ pub trait Source<'a>: Sized {
     fn entries(&mut self, visit: impl FnMut(Bytes<'a>, Bytes<'a>)) -> Result;
 
     /// Calls `visit` with each key and value of a map of `resource.Quantity`.
-    fn quantities(&mut self, visit: impl FnMut(Bytes<'a>, Bytes<'a>) -> Result) -> Result;
+    fn quantities(&mut self, visit: impl FnMut(Bytes<'a>, Bytes<'a>)) -> Result;
 
     fn int32s(&mut self, into: &mut Vec<i32>) -> Result;
     fn bytes(&mut self) -> Result<Bytes<'a>>;

@@ -2,9 +2,9 @@
 
 use std::time::Duration;
 
-use lastcall_core::explain::{Snapshot, classify};
 use lastcall_core::policy::Policy;
 use lastcall_core::rules::{Reason, Verdict};
+use lastcall_core::survey::{Filter, Survey};
 use lastcall_core::time::Time;
 use serde_json::{Value, json};
 
@@ -95,10 +95,14 @@ pub fn stuck() -> Pod {
     pod([exited("main", 0, 10), running("proxy")]).note("main", "main")
 }
 
+pub fn survey_of(saved: &Value, policy: &Policy, seconds: u64) -> Survey {
+    let mut survey = Survey::new(policy.clone(), Filter::default(), at(seconds));
+    assert_eq!(survey.add(saved.to_string().as_bytes()).unwrap(), [""; 0]);
+    survey
+}
+
 fn verdict_in(saved: &Value, policy: &Policy, seconds: u64) -> Verdict {
-    let input = saved.to_string();
-    let mut saved = classify(input.as_bytes(), &Snapshot::default(), policy, at(seconds)).unwrap();
-    saved.pods.pop().unwrap_or_else(|| panic!("{:?}", saved.unreadable))
+    survey_of(saved, policy, seconds).verdicts().remove(0)
 }
 
 pub fn policy(settings: &[(&str, &str)]) -> Policy {
@@ -190,7 +194,11 @@ impl Pod {
     }
 
     pub fn of_job(self) -> Self {
-        self.set("metadata", "ownerReferences", json!([{"apiVersion": "batch/v1", "kind": "Job", "name": "j"}]))
+        self.set(
+            "metadata",
+            "ownerReferences",
+            json!([{"apiVersion": "batch/v1", "kind": "Job", "name": "j", "uid": "j"}]),
+        )
     }
 
     /// It started at second 0.

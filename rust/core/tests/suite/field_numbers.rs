@@ -5,7 +5,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use lastcall_core::api::event::Event;
-use lastcall_core::api::footprint::Footprint;
+use lastcall_core::api::job::{CronJob, Job};
 use lastcall_core::api::node::Node;
 use lastcall_core::api::pod::Pod;
 use lastcall_core::wire::{Kind, ListDecoder, Refusal, WatchDecoder};
@@ -34,7 +34,8 @@ where
 #[test]
 fn both_encodings_give_the_same_objects() {
     assert_lists_agree::<Pod>("pods");
-    assert_lists_agree::<Footprint>("pods");
+    assert_lists_agree::<Job>("jobs");
+    assert_lists_agree::<CronJob>("cronjobs");
     assert_lists_agree::<Node>("nodes");
     assert_lists_agree::<Event>("events");
 }
@@ -54,7 +55,9 @@ fn and_the_same_watch_events_and_refusals() {
 
 #[test]
 fn the_recordings_have_every_field_that_a_model_reads() {
-    let json = ["pods", "nodes", "events"].map(|name| String::from_utf8(recorded(name)[0].clone()).unwrap()).concat();
+    let json = ["pods", "nodes", "events", "jobs", "cronjobs"]
+        .map(|name| String::from_utf8(recorded(name)[0].clone()).unwrap())
+        .concat();
     let files = ["api", "api/pod"].into_iter().flat_map(|folder| fs::read_dir(in_crate("src").join(folder)).unwrap());
     let source: String = files.filter_map(|file| fs::read_to_string(file.unwrap().path()).ok()).collect();
     let words: Vec<_> = source.split_whitespace().collect();

@@ -4,6 +4,7 @@ mod admission;
 mod build;
 mod encode;
 mod field_numbers;
+mod findings;
 mod finishing;
 mod generate;
 mod procfs;

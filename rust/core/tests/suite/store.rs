@@ -167,7 +167,7 @@ fn a_slow_start_is_a_warning_after_ten_minutes() {
     let mut watch = Watch::controller(false);
     watch.see(&pod([waiting("main", "ContainerCreating")]), 1);
     watch.hear(&event("FailedMount", 500, 1), 500);
-    let work = watch.store.wake(now(600), 10);
+    let work = watch.store.wake(now(601), 10);
     assert_eq!((warning(&work), action(&work)), (Some(Warning::SlowStart), None));
     assert!(matches!(&work[0], WorkItem::Notice(notice) if notice.message.ends_with("FailedMount: said so")));
 }

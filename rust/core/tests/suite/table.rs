@@ -113,8 +113,7 @@ mod long_running {
     }
 
     #[test]
-    fn covers_an_absent_or_unknown_policy() {
-        assert_eq!(stuck().set("spec", "restartPolicy", ()).reason(), Some(LongRunning));
+    fn covers_an_unknown_policy() {
         assert_eq!(stuck().policy("Sometimes").reason(), Some(LongRunning));
     }
 }
@@ -737,7 +736,7 @@ mod anything_else {
             [waiting("main", "NovelError"), waiting("main", "CrashLoopBackOff").restarted(9, 5), running("main")]
         {
             let verdict = pod([main]).at(HOUR);
-            assert_eq!((verdict.reason, verdict.due, verdict.message, verdict.finish), (None, None, None, false));
+            assert_eq!((verdict.reason, verdict.due, verdict.finish), (None, None, false));
         }
     }
 }

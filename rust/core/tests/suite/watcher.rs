@@ -17,7 +17,7 @@ pub fn now(second: u64) -> Now {
 }
 
 pub fn installation(webhooks: bool, horizon: u64) -> Mode {
-    let receivers = webhooks.then(|| Receiver { fingerprint: "ours".into(), failures_only: false });
+    let receivers = webhooks.then(|| Receiver { fingerprint: "ours".into(), ..Receiver::default() });
     Mode::Controller(Installation {
         name: "us".into(),
         receivers: receivers.into_iter().collect(),

@@ -1,12 +1,11 @@
 //! Where each field of a [`Pod`] is found.
 
 use super::{
-    Condition, ConditionKind, Container, Exit, Phase, Pod, PreStop, RestartPolicy, RestartRule, State, Status,
+    Condition, ConditionKind, Container, Exit, HostPort, Phase, Pod, PreStop, RestartPolicy, RestartRule, State, Status,
 };
-use crate::api::footprint::host_port;
 use crate::api::meta::condition_status;
 use crate::api::node::VIRTUAL_KUBELET_TAINT;
-use crate::wire::{Bytes, Fault, Identity, Kind, Result, Source, fields, lossy};
+use crate::wire::{Bytes, Fault, Identity, Kind, Result, Source, Text, fields, lossy};
 
 impl Kind for Pod<'_> {
     const NAME: &'static str = "Pod";
@@ -32,6 +31,7 @@ impl Kind for Pod<'_> {
 pub struct Draft<'p, 'a> {
     pub pod: &'p mut Pod<'a>,
     statuses: Vec<NamedStatus<'a>>,
+    has_restart_policy: bool,
 }
 
 #[derive(Default)]
@@ -45,7 +45,20 @@ impl<'p, 'a> Draft<'p, 'a> {
     pub fn new(pod: &'p mut Pod<'a>) -> Self {
         // A vector's own first allocation, for four, would be too large for malloc's fast path.
         pod.containers.reserve_exact(2);
-        Self { pod, statuses: Vec::with_capacity(2) }
+        Self { pod, statuses: Vec::with_capacity(2), has_restart_policy: false }
+    }
+
+    /// What a pod from an API server always has, and this one lacks. A manifest is from none.
+    pub fn trimmed_away(&self) -> Option<&'static str> {
+        let has_status =
+            self.pod.phase != Phase::Unknown || !self.pod.conditions.is_empty() || !self.statuses.is_empty();
+        if !has_status && (!self.pod.meta.uid.is_empty() || self.pod.meta.created.is_some()) {
+            Some("a status, which looks trimmed away; save the whole pod, with kubectl get pod NAME -o yaml")
+        } else if has_status && !self.has_restart_policy {
+            Some("spec.restartPolicy, which looks trimmed away; save the whole pod, with kubectl get pod NAME -o yaml")
+        } else {
+            None
+        }
     }
 
     pub fn finish(mut self) {
@@ -65,10 +78,10 @@ impl<'p, 'a> Draft<'p, 'a> {
     }
 
     pub fn spec(&mut self, source: &mut impl Source<'a>) -> Result {
-        let pod = &mut *self.pod;
+        let Self { pod, has_restart_policy, .. } = self;
         fields!(source {
             2 "containers" => source.repeated(|source| container(source, false, &mut pod.containers))?,
-            3 "restartPolicy" => pod.restart_policy = restart_policy(source)?.unwrap_or_default(),
+            3 "restartPolicy" => (pod.restart_policy, *has_restart_policy) = (restart_policy(source)?.unwrap_or_default(), true),
             4 "terminationGracePeriodSeconds" => pod.termination_grace_seconds = Some(source.int()?),
             5 "activeDeadlineSeconds" => pod.active_deadline_seconds = Some(source.int()?),
             10 "nodeName" => pod.node = source.text()?,
@@ -76,12 +89,15 @@ impl<'p, 'a> Draft<'p, 'a> {
             22 "tolerations" => source.repeated(|source| fields!(source {
                 1 "key" => pod.tolerates_virtual_kubelet |= *source.bytes()? == *VIRTUAL_KUBELET_TAINT,
             }))?,
+            32 "overhead" => pod.overhead.read(source)?,
             38 "schedulingGates" => source.repeated(|source| source.skip().map(|()| pod.gated = true))?,
+            39 "resourceClaims" => source.repeated(|source| source.skip().map(|()| pod.claims = true))?,
+            40 "resources" => fields!(source { 2 "requests" => pod.pod_level_requests.read(source)? })?,
         })
     }
 
     pub fn status(&mut self, source: &mut impl Source<'a>) -> Result {
-        let Self { pod, statuses } = self;
+        let Self { pod, statuses, .. } = self;
         fields!(source {
             1 "phase" => pod.phase = match &*source.bytes()? {
                 b"Pending" => Phase::Pending,
@@ -115,8 +131,9 @@ fn container<'a>(source: &mut impl Source<'a>, init: bool, into: &mut Vec<Contai
     fields!(source {
         1 "name" => it.name = source.text()?,
         2 "image" => it.image = source.text()?,
-        6 "ports" => source.repeated(|source| host_port(source).map(|port| it.host_port |= port.is_some()))?,
+        6 "ports" => source.repeated(|source| host_port(source).map(|port| it.host_ports.extend(port)))?,
         7 "env" => source.repeated(|source| is_kruise_marker(source).map(|marks| it.kruise_sidecar |= marks))?,
+        8 "resources" => fields!(source { 2 "requests" => it.requests.read(source)? })?,
         10 "livenessProbe" => it.exec_probe |= is_exec_probe(source)?,
         11 "readinessProbe" => it.exec_probe |= is_exec_probe(source)?,
         12 "lifecycle" => fields!(source {
@@ -130,6 +147,17 @@ fn container<'a>(source: &mut impl Source<'a>, init: bool, into: &mut Vec<Contai
     })?;
     into.push(it);
     Ok(())
+}
+
+fn host_port<'a>(source: &mut impl Source<'a>) -> Result<Option<HostPort>> {
+    let (mut number, mut protocol, mut address) = (0, Text::from("TCP"), Text::default());
+    fields!(source {
+        2 "hostPort" => number = source.int32()?,
+        4 "protocol" => protocol = source.text()?,
+        5 "hostIP" => address = source.text()?,
+    })?;
+    let address = Some(address).filter(|address| !matches!(&**address, "" | "0.0.0.0"));
+    Ok((number > 0).then(|| HostPort { number, protocol: protocol.into(), address: address.map(Into::into) }))
 }
 
 fn is_kruise_marker<'a>(source: &mut impl Source<'a>) -> Result<bool> {

@@ -1,14 +1,17 @@
 //! A `Pod`.
 
 mod fields;
+mod footprint;
 
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
 pub(super) use fields::Draft;
+pub use footprint::HostPort;
 
-use super::meta::Meta;
+use super::meta::{COMPLETION_INDEX, Meta, Owner};
+use super::resources::ResourceList;
 use crate::time::Time;
 use crate::wire::Text;
 
@@ -22,6 +25,10 @@ pub struct Pod<'a> {
     pub active_deadline_seconds: Option<i64>,
     pub gated: bool,
     pub tolerates_virtual_kubelet: bool,
+    pub overhead: ResourceList<'a>,
+    pub pod_level_requests: ResourceList<'a>,
+    /// It claims devices through dynamic resource allocation.
+    pub claims: bool,
     /// Init containers in their order, then ordinary ones, each joined with its status.
     pub containers: Vec<Container<'a>>,
 
@@ -94,7 +101,8 @@ pub struct Container<'a> {
     pub exec_probe: bool,
     pub post_start: bool,
     pub startup_probe: bool,
-    pub host_port: bool,
+    pub requests: ResourceList<'a>,
+    pub host_ports: Vec<HostPort>,
     pub resize_policy: bool,
     pub status: Status<'a>,
 }
@@ -237,6 +245,15 @@ impl<'a> Container<'a> {
 }
 
 impl<'a> Pod<'a> {
+    pub fn job(&self) -> Option<&Owner<'a>> {
+        self.meta.owner.as_ref().filter(|owner| owner.is_job())
+    }
+
+    /// Its index in an Indexed Job.
+    pub fn completion_index(&self) -> Option<u32> {
+        self.meta.annotation(COMPLETION_INDEX).or_else(|| self.meta.label(COMPLETION_INDEX))?.parse().ok()
+    }
+
     pub fn condition(&self, kind: ConditionKind) -> Option<&Condition<'a>> {
         self.conditions.iter().find(|condition| condition.kind == kind)
     }

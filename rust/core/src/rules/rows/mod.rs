@@ -5,7 +5,7 @@ mod exited;
 mod stuck;
 mod waiting;
 
-pub(super) use waiting::waiting_since;
+pub(super) use waiting::{unscheduled_since, waiting_since};
 
 use super::context::RuleContext;
 use super::roles::Resolved;

@@ -43,7 +43,7 @@ pub fn waiting_since(context: &RuleContext) -> Option<Time> {
     if pod.node.is_empty() { unscheduled_since(pod).filter(|_| !pod.gated) } else { idle_since(context) }
 }
 
-fn unscheduled_since(pod: &Pod) -> Option<Time> {
+pub fn unscheduled_since(pod: &Pod) -> Option<Time> {
     pod.condition(ConditionKind::Scheduled).map_or(pod.meta.created, |condition| condition.since)
 }
 

@@ -1,0 +1,72 @@
+"""What `explain` and `audit` share: the flags that choose objects, and getting those."""
+
+import re
+from datetime import UTC, datetime
+
+import click
+
+from lastcall.cli import options, settings, terminal
+from lastcall.cli.types import Namespace
+from lastcall.errors import InputError
+from lastcall.survey import files
+from lastcall.survey.look import Look, Query
+
+
+def _parse_now(_: click.Context, __: click.Parameter, text: str | None) -> datetime:
+    if text is None:
+        return datetime.now(UTC)
+    try:
+        if re.search(r"(Z|[+-]\d\d:?\d\d)$", text.upper()):
+            return datetime.fromisoformat(text.upper()).astimezone(UTC)
+    except (ValueError, OverflowError):
+        pass
+    raise click.BadParameter(f"{text!r} is not an RFC 3339 time such as 2026-01-31T09:00:00Z")
+
+
+flags = options.group(
+    click.option(
+        "--namespace",
+        "-n",
+        "namespaces",
+        type=Namespace(),
+        multiple=True,
+        help="Repeatable. Default: the context's; with -f, every one.",
+    ),
+    click.option("--all-namespaces", "-A", is_flag=True, help="Every namespace."),
+    click.option("--selector", "-l", help="A label selector."),
+    click.option(
+        "--filename",
+        "-f",
+        "files",
+        type=click.Path(readable=False),
+        multiple=True,
+        metavar="FILE",
+        help="Saved pods, with any Jobs, CronJobs, Events and nodes, as JSON or YAML. - is standard input. Repeatable.",
+    ),
+    click.option("--now", callback=_parse_now, metavar="RFC3339", help="Judge as at this time."),
+    options.output_option("table", "wide", "json", "yaml"),
+)
+
+
+def take_a_look(values: options.Values, *, only_findings: bool = False) -> Look:
+    if values["namespaces"] and values["all_namespaces"]:
+        raise InputError("pass either -n or -A")
+    query = Query(values["namespaces"], values["all_namespaces"], values["selector"], values.get("targets", ()))
+    look = Look(query, settings.policy(values), values["now"], only_findings=only_findings)
+    if values["files"]:
+        files.read_into(look, values["files"])
+        return look
+
+    import asyncio
+
+    from lastcall.survey.live import list_into
+
+    with terminal.progress_line() as progress:
+        asyncio.run(list_into(look, options.connection(values), progress))
+    if look.unseen:
+        terminal.note(f"judging without {any_of(look.unseen)}, which could not be listed")
+    return look
+
+
+def any_of(kinds: list[str]) -> str:
+    return " or ".join(filter(None, [", ".join(kinds[:-1]), kinds[-1]]))

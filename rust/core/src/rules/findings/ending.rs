@@ -1,0 +1,85 @@
+//! The findings for a pod that should be over, or that nobody is looking after.
+
+use super::{Finding, FindingKind, Subject, Words};
+use crate::api::pod::ConditionKind;
+use crate::rules::context::RuleContext;
+use crate::rules::finishing::{drained_at, frees_quota_too_early};
+use crate::rules::roles::{ENABLED, MAIN, is_opted_in};
+use crate::rules::words::{name_of, push_exit_code, quote};
+use crate::rules::{Cause, Hold, Outcome, Reason};
+
+pub fn node_lost(context: &RuleContext) -> Option<Finding> {
+    let pod = context.pod;
+    let node = context.facts.node.filter(|node| !node.ready && !pod.phase.is_terminal())?;
+    // The node controller marks the pods of a node that it has lost.
+    let marked = pod.condition_false(ConditionKind::Ready).and_then(|condition| condition.since);
+    let since = node.since.or(marked).or_else(|| pod.last_change()).max(pod.meta.created)?;
+    Some(Finding::new(FindingKind::NodeLost, since, |it| {
+        let state = if it.facts.node.is_some_and(|node| node.exists) { "is not Ready" } else { "is gone" };
+        let hint = "Bring the node back. If it is off for good, delete it or taint it node.kubernetes.io/out-of-service, \
+                    and the pod is replaced.";
+        (format!("Node {} {state}, so the pod's status may be stale.", quote(&it.pod.node)), hint.into())
+    }))
+}
+
+pub fn finalizer(context: &RuleContext) -> Option<Finding> {
+    let meta = &context.pod.meta;
+    let since = meta.deletion.filter(|&deletion| !meta.finalizers.is_empty() && context.has_passed(deletion))?;
+    Some(Finding::new(FindingKind::Finalizer, since, |it| {
+        let hint = "See why the controller that owns it has not let go. If that is gone for good, take the finalizer off \
+                    with kubectl edit.";
+        (format!("It is deleted, but held by {}.", quote(&it.pod.meta.finalizers.join(", "))), hint.into())
+    }))
+}
+
+pub fn misconfigured(context: &RuleContext, cause: &Cause) -> Option<Finding> {
+    let since = context.pod.meta.created.filter(|_| cause.reason == Some(Reason::Misconfigured))?;
+    Some(Finding::new(FindingKind::Misconfigured, since, |it| {
+        let hint = "Correct the annotation, on the pod and in its template. Until then lastcall leaves the pod alone.";
+        (it.judgement.cause.message(it.pod).unwrap_or_default(), hint.into())
+    }))
+}
+
+pub fn unfinished(context: &RuleContext, cause: &Cause, hold: Option<Hold>) -> Option<Finding> {
+    if !cause.outcome().is_final() || hold == Some(Hold::Ending) {
+        return None;
+    }
+    let drained = drained_at(context, cause);
+    if drained.is_some_and(|drained| !context.has_passed(drained)) {
+        return None;
+    }
+    let recorded = cause.record.as_ref().map(|record| record.at);
+    let since = recorded.or(drained).or(cause.decided_at).or_else(|| context.pod.last_change())?;
+    Some(Finding::new(FindingKind::Unfinished, since, describe_unfinished))
+}
+
+fn describe_unfinished(it: &Subject) -> Words {
+    let (pod, cause) = (it.pod, &it.judgement.cause);
+    let mut message =
+        String::from(if cause.outcome() == Outcome::Succeeded { "The work succeeded" } else { "The work failed" });
+    if let Some((container, exit)) =
+        cause.container.map(|index| &pod.containers[index]).and_then(|it| Some((it, it.exit()?)))
+    {
+        message.extend([" (", &name_of(container), ", "]);
+        push_exit_code(&mut message, exit);
+        message.push(')');
+    }
+    let left: Vec<_> = pod.ordinary().filter(|it| pod.ending(it).is_none()).map(|it| &*it.name).collect();
+    message.extend([", but the pod goes on with ", &quote(&left.join(", ")), "."]);
+
+    let label = format!("the label {ENABLED}=true");
+    let is_watched = it.facts.watch.is_some() || is_opted_in(pod);
+    let hint = match it.judgement.hold {
+        Some(Hold::Foreign) => format!(
+            "Its engine or controller decides when it ends. For lastcall to, give it the annotation {MAIN}{}.",
+            if is_watched { String::new() } else { format!(" and {label}") },
+        ),
+        Some(Hold::VirtualNode) => "Its virtual kubelet would not stop it, so have the sidecar exit by itself.".into(),
+        _ if !is_watched => format!("lastcall would finish it if it had {label}."),
+        _ if frees_quota_too_early(pod, &it.judgement.policy) => {
+            "Shorten its terminationGracePeriodSeconds, or raise the setting max-termination-grace.".into()
+        }
+        _ => "No controller has finished it. See its Events, and run lastcall check.".into(),
+    };
+    (message, hint)
+}

@@ -1,0 +1,49 @@
+//! The public JSON form of verdicts.
+
+use serde::Serialize;
+
+use crate::api::meta::OwnerRef;
+use crate::rules::{Reason, Verdict};
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Row<'a> {
+    namespace: Option<&'a str>,
+    name: Option<&'a str>,
+    verdict: &'a str,
+    reason: Option<&'a str>,
+    container: Option<&'a str>,
+    exit_code: Option<i32>,
+    retryable: Option<bool>,
+    message: Option<&'a str>,
+    action: &'a str,
+    due: Option<String>,
+    finding: Option<String>,
+    since: Option<String>,
+    hint: Option<&'a str>,
+    owner: Option<&'a OwnerRef>,
+    node: Option<&'a str>,
+}
+
+/// What `lastcall explain -o json` prints.
+pub fn to_json<'a>(verdicts: impl Iterator<Item = &'a Verdict>) -> String {
+    let given = |text: &'a String| Some(text.as_str()).filter(|text| !text.is_empty());
+    let rows = verdicts.map(|verdict| Row {
+        namespace: given(&verdict.namespace),
+        name: given(&verdict.name),
+        verdict: verdict.outcome.name(),
+        reason: verdict.reason.as_ref().map(Reason::name),
+        container: verdict.container.as_deref(),
+        exit_code: verdict.exit_code,
+        retryable: verdict.retryable(),
+        message: verdict.message.as_deref(),
+        action: verdict.action(),
+        due: verdict.due.map(|due| due.to_string()),
+        finding: verdict.finding.as_ref().map(|found| found.kind.name()),
+        since: verdict.finding.as_ref().map(|found| found.since.to_string()),
+        hint: verdict.finding.as_ref().map(|found| &*found.hint),
+        owner: verdict.owner.as_ref(),
+        node: given(&verdict.node),
+    });
+    serde_json::to_string_pretty(&rows.collect::<Vec<_>>()).unwrap_or_default()
+}

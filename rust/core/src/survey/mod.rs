@@ -1,0 +1,176 @@
+//! One look at a cluster, live or saved: a verdict for each pod, and what is stuck. `explain`, `audit` and `wait` use it.
+
+mod audit;
+mod exit_codes;
+mod json;
+mod known;
+
+pub use audit::Row;
+pub use json::to_json;
+pub use known::{KeptCronJob, KeptJob, Known};
+
+use foldhash::HashMap;
+
+use crate::api::meta::Meta;
+use crate::api::pod::Pod;
+use crate::api::saved::read_saved;
+use crate::plan;
+use crate::policy::{Policy, Selector};
+use crate::rules::findings::jobs::{PodsSeen, Ranks, no_pods};
+use crate::rules::findings::{FindingKind, Found};
+use crate::rules::{Facts, Verdict, judge};
+use crate::time::Time;
+use crate::wire::Result;
+
+/// Which pods and Jobs a survey is of. The default is all.
+#[derive(Clone, Debug, Default)]
+pub struct Filter {
+    pub namespaces: Vec<String>,
+    pub selector: Selector,
+    /// Keep no verdict for a pod that has no finding, so that a large cluster takes little memory.
+    pub only_findings: bool,
+}
+
+pub struct Survey {
+    pub known: Known,
+    policy: Policy,
+    filter: Filter,
+    now: Time,
+    verdicts: Vec<Verdict>,
+    pub pods_seen: usize,
+    /// By the Job's UID.
+    jobs: HashMap<String, (PodsSeen, Ranks)>,
+    /// The pods whose finding depends on their Job's other pods: each one's place among the verdicts, and itself packed.
+    ranks: Vec<(usize, Vec<u8>)>,
+}
+
+impl Survey {
+    pub fn new(policy: Policy, filter: Filter, now: Time) -> Self {
+        let (known, verdicts, jobs, ranks) = Default::default();
+        Self { known, policy, filter, now, verdicts, pods_seen: 0, jobs, ranks }
+    }
+
+    /// Takes in the facts of `input`, which is JSON as people save it or a protobuf response, and passes over its pods.
+    pub fn learn(&mut self, input: &[u8]) -> Result {
+        read_saved(input, |_| ()).map(|saved| self.known.add(&saved, &self.filter))
+    }
+
+    /// Judges the pods of `input`, by the facts in it and those learnt before. Returns complaints about unreadable ones.
+    pub fn add(&mut self, input: &[u8]) -> Result<Vec<String>> {
+        let mut saved = read_saved(input, |pod| self.look_at(pod))?;
+        if saved.has_facts() {
+            // Facts tend to come after their pods. Reading twice spares the usual input from holding all its pods.
+            self.known.add(&saved, &self.filter);
+            saved = read_saved(input, |pod| self.look_at(pod))?;
+        }
+        self.verdicts.reserve(if self.filter.only_findings { 0 } else { saved.pods.len() });
+        saved.pods.into_iter().flatten().for_each(|look| self.keep(look));
+        Ok(saved.unreadable.into_iter().map(|unreadable| unreadable.complaint).collect())
+    }
+
+    pub fn add_pod(&mut self, pod: &Pod) {
+        if let Some(look) = self.look_at(pod) {
+            self.keep(look);
+        }
+    }
+
+    fn look_at(&self, pod: &Pod) -> Option<Look> {
+        if !self.filter.covers(&pod.meta) {
+            return None;
+        }
+        let facts = self.known.around(pod);
+        let job = pod.job().filter(|job| self.known.may_lack_pods(&job.uid)).map(|job| {
+            let seen = PodsSeen {
+                any_unended: !pod.phase.is_terminal(),
+                newest: pod.meta.created,
+                last_change: pod.last_change(),
+            };
+            (job.uid.to_string(), seen)
+        });
+        let packed = pod.completion_index().and_then(|_| postcard::to_allocvec(pod).ok());
+        Some(Look { verdict: self.verdict(pod, &facts, packed.is_some()), job, packed })
+    }
+
+    fn verdict(&self, pod: &Pod, facts: &Facts, is_wanted: bool) -> Option<Verdict> {
+        let judgement = judge(pod, facts, &self.policy, self.now);
+        (is_wanted || !self.filter.only_findings || judgement.finding.is_some()).then(|| Verdict {
+            guard: plan::foreseen_guard(pod, facts, &judgement, self.now).map(plan::Warning::name),
+            caution: self
+                .known
+                .job_of(pod)
+                .and_then(|job| exit_codes::caution(pod, &self.policy, &job.state.failure_rules)),
+            ..with_finding_quoted(judgement.verdict(pod, facts))
+        })
+    }
+
+    fn keep(&mut self, Look { verdict, job, packed }: Look) {
+        self.pods_seen += 1;
+        if let Some((uid, seen)) = job {
+            let (all, _) = self.jobs.entry(uid).or_default();
+            all.any_unended |= seen.any_unended;
+            (all.newest, all.last_change) = (all.newest.max(seen.newest), all.last_change.max(seen.last_change));
+        }
+        self.ranks.extend(packed.map(|packed| (self.verdicts.len(), packed)));
+        self.verdicts.extend(verdict);
+    }
+
+    /// The verdicts, in the order of their pods. Call it when every pod has been added.
+    pub fn verdicts(&mut self) -> &mut Vec<Verdict> {
+        let packed = std::mem::take(&mut self.ranks);
+        let ranks = || packed.iter().filter_map(|(place, pod)| Some((*place, postcard::from_bytes::<Pod>(pod).ok()?)));
+        for (_, pod) in ranks() {
+            if let Some((job, index)) = pod.job().zip(pod.completion_index()) {
+                let judgement = judge(&pod, &self.known.around(&pod), &self.policy, self.now);
+                self.jobs.entry(job.uid.to_string()).or_default().1.note(&pod, index, &judgement);
+            }
+        }
+        let dead = |(uid, (_, ranks)): (&String, &(PodsSeen, Ranks))| {
+            Some((uid.clone(), ranks.dead(self.known.jobs.get(uid).map(|job| &job.state))?))
+        };
+        let dead: HashMap<_, _> = self.jobs.iter().filter_map(dead).collect();
+        for (place, pod) in ranks().take_while(|_| !dead.is_empty()) {
+            let facts = Facts { dead_rank: pod.job().and_then(|job| dead.get(&*job.uid)), ..self.known.around(&pod) };
+            if let Some(verdict) = self.verdict(&pod, &facts, true) {
+                self.verdicts[place] = verdict;
+            }
+        }
+        &mut self.verdicts
+    }
+
+    /// The finding of a Job that has no pod to bear one.
+    pub fn finding_of(&self, job: &KeptJob) -> Option<Found> {
+        let pods = self.jobs.get(&job.uid).map(|(seen, _)| *seen).unwrap_or_default();
+        let events = self.known.events_of(&job.uid, "Job", &job.namespace, &job.name);
+        no_pods(&job.state, pods, events, self.policy.defaults.stuck_after).filter(|_| job.is_selected)
+    }
+}
+
+/// Adds the finding's message to the verdict's, where that does not tell of the same thing.
+fn with_finding_quoted(mut verdict: Verdict) -> Verdict {
+    if let Some((message, found)) = verdict.message.as_mut().zip(verdict.finding.as_ref()) {
+        let is_told = match found.kind {
+            FindingKind::Unfinished => true,
+            FindingKind::Image | FindingKind::Start => verdict.reason.is_some() || verdict.upcoming.is_some(),
+            _ => false,
+        };
+        if !is_told && !message.contains(found.message.trim_end_matches('.')) {
+            *message = format!("{}. {message}", found.message.trim_end_matches('.'));
+        }
+    }
+    verdict
+}
+
+/// What is taken from one pod. It is kept only if the pod turns out to be one.
+struct Look {
+    verdict: Option<Verdict>,
+    job: Option<(String, PodsSeen)>,
+    packed: Option<Vec<u8>>,
+}
+
+impl Filter {
+    fn covers(&self, meta: &Meta) -> bool {
+        let anywhere = self.namespaces.is_empty() || meta.namespace.is_empty();
+        (anywhere || self.namespaces.iter().any(|namespace| *namespace == meta.namespace))
+            && self.selector.matches(meta)
+    }
+}

@@ -1,0 +1,267 @@
+//! Findings: of one pod, of a Job, in an audit, and as the controller tells of them.
+
+use lastcall_core::plan::{Installation, Mode, Receiver, Warning, WorkItem};
+use lastcall_core::policy::Policy;
+use lastcall_core::rules::Verdict;
+use lastcall_core::rules::findings::FindingKind;
+use lastcall_core::store::Store;
+use lastcall_core::survey::{Filter, Row, Survey};
+use serde_json::{Value, json};
+
+use crate::build::{Ctr, HOUR, Pod, at, event, exited, node, pod, running, stamp, stuck, survey_of, waiting};
+use crate::watcher::{Watch, now, warning};
+
+fn name(verdict: &Verdict) -> Option<String> {
+    verdict.finding.as_ref().map(|found| found.kind.name())
+}
+
+fn words(verdict: &Verdict) -> String {
+    verdict.finding.as_ref().map(|found| format!("{} {}", found.message, found.hint)).unwrap()
+}
+
+fn creating() -> Pod {
+    pod([waiting("main", "ContainerCreating")]).phase("Pending").condition("PodReadyToStartContainers", false, "", 1)
+}
+
+fn looping(name: &str) -> Ctr {
+    waiting(name, "CrashLoopBackOff").restarted(7, HOUR - 60)
+}
+
+fn held(pod: Pod) -> Pod {
+    pod.set("metadata", "finalizers", json!(["example.com/keep"]))
+}
+
+fn asking(container: Ctr, requests: &Value) -> Ctr {
+    container.spec("resources", json!({"requests": requests}))
+}
+
+fn named(pod: Pod, name: &str) -> Pod {
+    pod.set("metadata", "name", name).set("metadata", "uid", name)
+}
+
+fn rank(index: u32, pod: Pod) -> Pod {
+    named(pod, &format!("rank-{index}"))
+        .of_job()
+        .annotate("batch.kubernetes.io/job-completion-index", &index.to_string())
+}
+
+fn job(spec: &Value, status: &Value) -> Value {
+    let mut job = json!({"apiVersion": "batch/v1", "kind": "Job", "spec": spec, "status": status});
+    job["metadata"] = json!({"name": "j", "namespace": "ns", "uid": "j"});
+    job["status"]["startTime"] = stamp(0).into();
+    job
+}
+
+fn refusal(when: u64) -> Value {
+    let mut refusal = event("FailedCreate", when, 1);
+    refusal["involvedObject"] = json!({"kind": "Job", "uid": "j"});
+    refusal["message"] = "Error creating: pods \"j-x\" is forbidden: exceeded quota: team".into();
+    refusal
+}
+
+fn audit(objects: &[Value]) -> Vec<Row> {
+    survey_of(&objects.into(), &Policy::default(), HOUR).audit()
+}
+
+fn gist(rows: &[Row]) -> Vec<String> {
+    rows.iter()
+        .map(|row| format!("{}/{} {} {}", row.kind, row.name, row.found.kind.name(), row.pods.join(",")))
+        .collect()
+}
+
+#[test]
+fn each_finding_quotes_its_cause() {
+    let cases = [
+        ("Unscheduled", creating().unscheduled("Unschedulable"), vec![], "said so"),
+        ("Volume", creating(), vec![event("FailedMount", 9, 1)], "said so"),
+        ("Sandbox", creating(), vec![event("FailedMount", 5, 1), event("FailedCreatePodSandBox", 9, 1)], "node n"),
+        ("NotStarted", creating(), vec![], "ContainerCreating"),
+        ("NotStarted", creating(), vec![event("FailedMount", 5, 1), event("Pulling/main", 9, 1)], "a pull"),
+        ("Image", pod([waiting("main", "ImagePullBackOff")]), vec![], "main:1"),
+        ("Start", pod([waiting("main", "CreateContainerConfigError")]), vec![], "CreateContainerConfigError"),
+        ("CrashLoop", pod([looping("main")]).policy("OnFailure"), vec![], "7 times, last with exit code 1"),
+        ("Outlived", pod([exited("work", 0, 10), running("envoy")]), vec![], "lastcall/main: work"),
+        ("SidecarDown", pod([running("work"), exited("istio-proxy", 1, 10)]), vec![], "istio-proxy"),
+        ("NodeLost", pod([running("main")]), vec![node(false)], "is not Ready"),
+        ("NodeLost", pod([running("main")]).set("spec", "nodeName", "gone"), vec![node(true)], "is gone"),
+        ("Finalizer", held(pod([exited("main", 0, 10)]).phase("Succeeded").deleted(20, 0)), vec![], "example.com/keep"),
+        ("Misconfigured", stuck().note("dran", "1s"), vec![], "lastcall/drain"),
+        ("Unfinished", stuck(), vec![], "lastcall/enabled=true"),
+    ];
+    for (expected, pod, facts, quoted) in cases {
+        let verdict = pod.beside(&facts, HOUR);
+        assert_eq!(name(&verdict).as_deref(), Some(expected));
+        assert!(words(&verdict).contains(quoted) && verdict.message.is_some(), "{}", words(&verdict));
+    }
+}
+
+#[test]
+fn work_that_moves_has_none() {
+    let recovered = running("main").state("startedAt", stamp(600)).restarted(3, 500);
+    let cases = [
+        pod([running("main"), running("other")]),
+        pod([recovered]).policy("OnFailure"),
+        pod([waiting("main", "PodInitializing")]).init([running("fetch")]),
+        pod([running("main"), looping("istio-proxy")]).policy("OnFailure"),
+        pod([running("main"), exited("fetch", 0, 10)]).note("main", "main,fetch"),
+        pod([looping("web")]).policy("Always"),
+        pod([exited("main", 1, 10)]).phase("Failed"),
+        creating().unscheduled("SchedulingGated").set("spec", "schedulingGates", json!([{"name": "queue"}])),
+        creating().deleted(20, 30),
+        held(stuck().deleted(HOUR - 5, 30)),
+        held(pod([running("main")])),
+    ];
+    for pod in cases {
+        assert_eq!(name(&pod.beside(&[node(true)], HOUR)), None, "{}", pod.0);
+    }
+    assert_eq!(name(&stuck().at(20)), None, "it is draining");
+}
+
+#[test]
+fn work_is_stuck_once_its_finding_is_older_than_the_setting() {
+    let stuck_at = |pod: Pod| pod.at(HOUR).finding.unwrap().stuck_at;
+    assert_eq!(stuck_at(creating()), Some(at(601)));
+    assert_eq!(stuck_at(creating().note("stuck-after", "2h")), Some(at(2 * HOUR + 1)));
+    assert_eq!(stuck_at(creating().note("stuck-after", "off")), None);
+    assert_eq!(audit(&[creating().note("stuck-after", "2h").0]), []);
+}
+
+#[test]
+fn an_audit_has_a_row_for_each_workload_dearest_first() {
+    let outlived = |requests: Value| pod([asking(exited("work", 0, 0), &requests), running("envoy")]);
+    let mut of_cron_job = job(&json!({}), &json!({"active": 2}));
+    of_cron_job["metadata"]["ownerReferences"] = json!([{"kind": "CronJob", "name": "nightly"}]);
+    let unplaced = pod([asking(running("main"), &json!({"nvidia.com/gpu": "8"}))]).unscheduled("Unschedulable");
+
+    let rows = audit(&[
+        named(unplaced, "queued").0,
+        named(outlived(json!({"cpu": "30"})), "a").of_job().0,
+        named(outlived(json!({"cpu": "2", "memory": "1Gi"})), "b").of_job().0,
+        named(outlived(json!({"nvidia.com/gpu": "1"})), "gpu").0,
+        named(pod([running("main")]), "healthy").0,
+        of_cron_job,
+    ]);
+
+    assert_eq!(gist(&rows), ["Pod/gpu Outlived gpu", "CronJob/nightly Outlived a,b", "Pod/queued Unscheduled queued"]);
+    assert_eq!((rows[1].found.held.get("cpu"), rows[1].found.held.get("memory")), (32_000, 1000 << 30));
+    assert_eq!((rows[0].held_for.gpus(), rows[2].found.held.0.len()), (3_600_000, 0));
+}
+
+#[test]
+fn a_job_has_no_pods_only_if_it_should_have_one() {
+    let (nothing, retried) = (json!({}), json!({"failed": 1}));
+    let failed = pod([exited("main", 1, 10)]).phase("Failed").of_job().set("metadata", "creationTimestamp", stamp(5)).0;
+    let rows = audit(&[job(&nothing, &nothing), refusal(1)]);
+    assert_eq!((&*gist(&rows)[0], &*rows[0].found.message), ("Job/j NoPods ", "exceeded quota: team"));
+    assert_eq!(audit(&[job(&nothing, &retried), failed.clone(), refusal(20)]).len(), 1);
+
+    let ended = json!({"conditions": [{"type": "Failed", "status": "True"}]});
+    for objects in [
+        vec![job(&json!({"suspend": true}), &nothing), refusal(1)],
+        vec![job(&json!({"parallelism": 0}), &nothing)],
+        vec![job(&json!({"managedBy": "example.com/other"}), &nothing)],
+        vec![job(&nothing, &ended), refusal(1)],
+        vec![job(&nothing, &nothing), refusal(1), pod([running("main")]).of_job().0],
+        vec![job(&nothing, &retried), refusal(1), failed],
+    ] {
+        assert_eq!(audit(&objects), [], "{}", objects[0]);
+    }
+}
+
+#[test]
+fn ranks_that_run_on_beside_a_dead_one_are_stuck() {
+    let (healthy, failed) = (rank(0, pod([running("main")])), rank(1, pod([exited("main", 1, 10)]).phase("Failed")));
+    let given_up = job(&json!({}), &json!({"active": 1, "failedIndexes": "1"}));
+    assert_eq!(gist(&audit(&[healthy.0.clone(), failed.0.clone(), given_up])), ["Job/j DeadRank rank-0"]);
+    assert_eq!(audit(&[healthy.0.clone(), failed.0, job(&json!({}), &json!({"active": 1}))]), []);
+
+    let blocked = rank(1, pod([waiting("main", "ImagePullBackOff")]));
+    let mut rows = gist(&audit(&[healthy.0, blocked.0]));
+    rows.sort();
+    assert_eq!(rows, ["Job/j DeadRank rank-0", "Job/j Image rank-1"]);
+}
+
+#[test]
+fn a_rule_on_exit_codes_that_a_teardown_would_trip_is_pointed_out() {
+    let caution = |action: &str, on: Value| {
+        let policy = json!({"podFailurePolicy": {"rules": [{"action": action, "onExitCodes": on}]}});
+        stuck().of_job().beside(&[job(&policy, &json!({"active": 1}))], 5).caution
+    };
+    assert!(caution("FailJob", json!({"operator": "NotIn", "values": [42]})).unwrap().contains("143 of \"proxy\""));
+    assert!(caution("Ignore", json!({"containerName": "main", "operator": "In", "values": [137]})).is_some());
+    assert_eq!(caution("FailJob", json!({"containerName": "main", "operator": "NotIn", "values": [42]})), None);
+    assert_eq!(caution("FailJob", json!({"operator": "In", "values": [42]})), None);
+}
+
+#[test]
+fn a_trimmed_pod_is_not_judged_as_if_whole() {
+    for (part, key) in [("/spec", "restartPolicy"), ("", "status")] {
+        let mut pod = stuck().0;
+        pod.pointer_mut(part).unwrap().as_object_mut().unwrap().remove(key);
+        let mut survey = Survey::new(Policy::default(), Filter::default(), at(HOUR));
+        assert!(survey.add(pod.to_string().as_bytes()).unwrap()[0].contains(key));
+        assert!(survey.verdicts().is_empty());
+    }
+}
+
+fn stuck_reports(work: &[WorkItem]) -> Vec<Vec<String>> {
+    let reports = work.iter().filter_map(|item| if let WorkItem::Report(report) = item { Some(report) } else { None });
+    reports.filter(|report| report.is_stuck).map(|report| report.receivers.clone()).collect()
+}
+
+fn stuck_pods(store: &Store, kind: FindingKind) -> usize {
+    store.census().stuck[kind as usize]
+}
+
+#[test]
+fn the_controller_tells_of_stuck_work_and_counts_it_while_it_lasts() {
+    let receiver = |name: &str, stuck, glob: &str| Receiver {
+        fingerprint: name.into(),
+        stuck,
+        namespaces: vec![glob.parse().unwrap()],
+        ..Receiver::default()
+    };
+    let receivers = vec![receiver("ours", true, "n*"), receiver("quiet", false, "*"), receiver("theirs", true, "ml-*")];
+    let mut watch = Watch::new(Mode::Controller(Installation { receivers, ..Installation::default() }));
+    let outlived = pod([asking(exited("work", 0, 10), &json!({"cpu": "2"})), running("envoy")]);
+    watch.list(std::slice::from_ref(&outlived), 20);
+    assert!(watch.store.wake(now(609), 10).is_empty());
+
+    let work = watch.store.wake(now(610), 10);
+
+    assert_eq!(
+        (warning(&work), stuck_reports(&work)),
+        (Some(Warning::Stuck(FindingKind::Outlived)), vec![vec!["ours".into()]])
+    );
+    assert_eq!((stuck_pods(&watch.store, FindingKind::Outlived), watch.store.census().held.get("cpu")), (1, 2000));
+    watch.event("DELETED", &outlived, 700);
+    assert_eq!((stuck_pods(&watch.store, FindingKind::Outlived), watch.store.census().held.0.len()), (0, 0));
+}
+
+#[test]
+fn the_controller_does_not_call_stuck_what_it_is_about_to_end() {
+    let mut watch = Watch::controller(false);
+    let work = watch.event("ADDED", &stuck(), HOUR).work;
+    assert!(matches!(work[..], [WorkItem::Finish(_)]));
+}
+
+#[test]
+fn the_controller_sees_a_dead_rank_come_and_go() {
+    let (mut watch, blocked) = (Watch::controller(false), rank(1, creating().unscheduled("Unschedulable")));
+    watch.list(&[rank(0, pod([running("main")])), blocked], HOUR);
+    watch.wake(HOUR);
+    assert_eq!(stuck_pods(&watch.store, FindingKind::DeadRank), 1);
+
+    watch.see(&rank(1, pod([running("main")])), HOUR);
+    watch.wake(HOUR);
+    assert_eq!(stuck_pods(&watch.store, FindingKind::DeadRank), 0);
+}
+
+#[test]
+fn the_scheduler_is_quoted_as_far_as_its_count_of_the_nodes() {
+    let count = "0/9 nodes are available: 9 Insufficient nvidia.com/gpu.";
+    let mut pod = creating().unscheduled("Unschedulable");
+    pod.0["status"]["conditions"][0]["message"] =
+        format!("{count} no new claims to deallocate, preemption: 0/9").into();
+    assert_eq!(pod.at(HOUR).finding.unwrap().message, count);
+}
