@@ -10,7 +10,7 @@ from tests.cluster import tools
 from tests.cluster.cluster import IS_ROOT, running
 from tests.support import distribution, passes
 from tests.support.helm import Helm
-from tests.support.replica import Replica
+from tests.support.replica import Replica, command
 from tests.support.servers import Proxy, Receiver
 
 hypothesis.settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
@@ -48,8 +48,19 @@ def api(cluster):
     """A client within a new namespace."""
     api = cluster.new_namespace()
     yield api
-    api.delete("jobs")
+    api.delete("cronjobs"), api.delete("jobs")
     api.delete("pods", gracePeriodSeconds=0)
+
+
+@pytest.fixture
+def kubeconfig(cluster, api, tmp_path):
+    return str(cluster.write_kubeconfig(tmp_path / "config", namespace=api.namespace))
+
+
+@pytest.fixture
+def lastcall(kubeconfig):
+    """Runs a command in the test's namespace."""
+    return lambda *arguments, **options: command(*arguments, environment={"KUBECONFIG": kubeconfig}, **options)
 
 
 @pytest.fixture

@@ -39,6 +39,8 @@ policy:
   unschedulableGrace: 'off'
   # -- How long a scheduled pod may go with no main or init container started.
   pendingGrace: 'off'
+  # -- How old a finding has to be for its work to count as stuck. It ends nothing.
+  stuckAfter: 10m
   # -- End a pod by writing its phase, or by signals from the agent.
   finishBy: phase
   # -- Turn the sidecars of new pods into native sidecars, so that the kubelet ends the pod with no help.
@@ -65,12 +67,16 @@ admissionPolicy:
   # -- Holds the phase of finished pods. Left out before Kubernetes 1.30.
   enabled: true
 
+# -- Names this cluster in webhook messages.
+clusterName: ""
 webhooks:
   # -- A Secret with the key `urls` (separated by white space), and `hmac-key` or `token` if used.
   secretName: ""
   # -- cloudevents or slack.
   format: cloudevents
   failuresOnly: false
+  # -- Also tell of stuck work that lastcall will not end.
+  stuck: false
   # -- Sign with the Secret's `hmac-key`.
   sign: false
   # -- Send the Secret's `token`.

@@ -21,6 +21,7 @@ metadata:
 rules:
   - { apiGroups: [""], resources: [pods], verbs: [list, watch] }
   - { apiGroups: [events.k8s.io], resources: [events], verbs: [list, watch] }
+  - { apiGroups: [batch], resources: [jobs], verbs: [list, watch] }
   - { apiGroups: [""], resources: [nodes], verbs: [get, list, watch] }
   - { apiGroups: [""], resources: [pods/status], verbs: [patch] }
   - { apiGroups: [events.k8s.io], resources: [events], verbs: [create] }
@@ -160,6 +161,7 @@ spec:
             - --max-termination-grace=5m
             - --pending-grace=off
             - --start-grace=5m
+            - --stuck-after=10m
             - --unschedulable-grace=off
             - --admission-cert-dir=/etc/lastcall-tls
             - --leader-elect-resource-name=lastcall

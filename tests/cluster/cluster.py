@@ -22,8 +22,9 @@ STAND_IN_NODE = "stand-in"
 
 # Without the node lifecycle controller, a stand-in stays as Ready as it is told to be.
 _CONTROLLERS = (
-    "job,deployment,replicaset,daemonset,disruption,garbagecollector,namespace,ttl-after-finished,"
-    "serviceaccount,serviceaccount-token,root-ca-cert-publisher,endpoint,endpointslice"
+    "job,cronjob,deployment,replicaset,daemonset,disruption,garbagecollector,namespace,ttl-after-finished,"
+    "serviceaccount,serviceaccount-token,root-ca-cert-publisher,endpoint,endpointslice,resourcequota,"
+    "persistentvolume-binder"
 )
 
 

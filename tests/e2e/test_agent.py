@@ -235,8 +235,16 @@ def test_a_dry_run_signals_nothing_and_ps_describes_the_processes(cluster, api, 
     assert processes(cluster, ill) == before
     table = cluster.host.run(LASTCALL, "ps")
     assert all(
-        text in table for text in (ill["metadata"]["uid"], container_id(ill, "main")[:12], "sleep 9999", "sleeping")
+        text in table for text in (f"{api.namespace}/{ill['metadata']['name']} ", " main ", "sleep 9999", "sleeping")
     )
+    # In the agent's pod there are no logs to go by, but there is the API server.
+    flags = [
+        "--container-logs-root=/absent",
+        f"--kubeconfig={cluster.kubeconfig}",
+        f"--node-name={ill['spec']['nodeName']}",
+    ]
+    listed = json.loads(cluster.host.run(LASTCALL, "ps", "-o", "json", *flags))
+    assert (api.namespace, "main") in {(it.get("namespace"), it.get("container")) for it in listed}
 
 
 @pytest.mark.parametrize(

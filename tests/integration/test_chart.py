@@ -25,10 +25,18 @@ EVERYTHING = {
         "finishBy": "signal",
         "maxFailuresPerMinute": 2_000_000,
     },
-    "webhooks": {"secretName": "hooks", "failuresOnly": True, "sign": True, "bearerToken": True, "logTail": 5},
+    "webhooks": {
+        "secretName": "hooks",
+        "failuresOnly": True,
+        "stuck": True,
+        "sign": True,
+        "bearerToken": True,
+        "logTail": 5,
+    },
     "monitoring": {"serviceMonitor": True, "alerts": True, "dashboard": True, "labels": {"release": "prometheus"}},
     "excludeNamespaces": [],
     "selector": "",
+    "clusterName": "eu west",
     "extraEnv": [{"name": "A", "value": "b"}],
     "tolerations": [{"operator": "Exists"}],
 }
@@ -46,12 +54,13 @@ def rights(objects, *, of_the_job=False):
 
 
 def test_the_default_rights_are_just_the_documented_ones(helm):
-    reading = {f"{verb} {resource}" for verb in ("list", "watch") for resource in ("pods", "nodes", "events")}
+    reading = {f"{verb} {resource}" for verb in ("list", "watch") for resource in ("pods", "nodes", "events", "jobs")}
     acting = {"patch pods/status", "create events", "get nodes"}
     acting |= {f"{verb} leases" for verb in ("get", "watch", "create", "update")}
 
     assert rights(helm.render()) == reading | acting
     assert rights(helm.render(dryRun=True)) == reading
+    assert "watch jobs" not in rights(helm.render(policy={"stuckAfter": "off"}))
     assert rights(helm.render(**EVERYTHING)) == reading | acting | {"get pods/log"}
     assert rights(helm.render(), of_the_job=True) == {
         f"{verb} {resource}" for verb in ("get", "patch") for resource in ("secrets", "validatingwebhookconfigurations")

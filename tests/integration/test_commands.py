@@ -8,13 +8,6 @@ from kubernetes import client, config
 from lastcall import classify
 from tests.support import accounts, recorded
 from tests.support.recorded import HEALTHY, STUCK, replay
-from tests.support.replica import command
-
-
-@pytest.fixture
-def lastcall(cluster, api, tmp_path):
-    kubeconfig = cluster.write_kubeconfig(tmp_path / "config", namespace=api.namespace)
-    return lambda *arguments: command(*arguments, environment={"KUBECONFIG": str(kubeconfig)})
 
 
 def test_every_form_of_the_server_s_pods_gets_the_same_verdicts(cluster, api):
@@ -57,6 +50,11 @@ def test_explain_chooses_live_pods_as_kubectl_does(api, lastcall):
     ("arguments", "code", "words"),
     [
         (["explain", "absent"], 1, 'pods "absent" not found'),
+        (["explain", "job/absent"], 1, 'jobs "absent" not found'),
+        (["wait", "job/absent"], 1, '"absent" not found'),
+        (["audit", "-n", "absent"], 1, 'namespace "absent" not found'),
+        (["-n", "absent", "explain"], 1, 'namespace "absent" not found'),
+        (["audit", "--as", "nobody"], 1, 'User "nobody" cannot list resource "pods"'),
         (["explain", "-l", "a b"], 2, "check -l"),
         (["explain", "--context", "absent"], 2, "absent"),
         (["restart", HEALTHY, "-c", "main"], 2, "restartPolicy is Never"),

@@ -5,7 +5,7 @@ import signal
 import time
 
 from tests.support import accounts, recorded
-from tests.support.objects import condition, holds
+from tests.support.objects import condition, holds, job, pods_of
 from tests.support.recorded import FAILING, HEALTHY, STUCK, in_parallel, manifest, replay, set_status
 from tests.support.replica import command
 from tests.support.waiting import eventually
@@ -16,11 +16,13 @@ def events(api):
     return sorted((it["regarding"]["kind"], it["regarding"]["name"], it["type"], it["reason"]) for it in ours)
 
 
-def replay_for_a_job(api, recording):
+def replay_for_a_job(api, recording, **metadata):
     """The Job is suspended and does not control the pod, which therefore stays as it is replayed."""
     pod = manifest(recording, recording)
     template = {"spec": pod["spec"]}
-    job = api.create("jobs", {"metadata": {"name": "work"}, "spec": {"suspend": True, "template": template}})
+    job = api.create(
+        "jobs", {"metadata": {"name": "work", **metadata}, "spec": {"suspend": True, "template": template}}
+    )
     pod["metadata"]["ownerReferences"] = [
         {"apiVersion": "batch/v1", "kind": "Job", "name": "work", "uid": job["metadata"]["uid"]}
     ]
@@ -70,6 +72,63 @@ def test_a_slow_start_is_warned_of_with_the_kubelet_s_latest_warning(api, start)
 
     assert warning["note"].endswith("FailedMount: no such secret")
     assert api.get("pods/slow")["status"]["phase"] == "Pending"
+
+
+def test_stuck_work_gets_an_event_gauges_and_a_message_for_those_who_ask(api, start, new_receiver):
+    ours, theirs, quiet = new_receiver(200), new_receiver(200), new_receiver(200)
+    template = {"spec": {"template": {"spec": manifest(HEALTHY, "")["spec"]}}}
+    cron = {"metadata": {"name": "nightly"}, "spec": {"schedule": "@yearly", "jobTemplate": template}}
+    owner = {"apiVersion": "batch/v1", "kind": "CronJob", "name": "nightly"}
+    owner["uid"] = api.create("cronjobs", cron)["metadata"]["uid"]
+    before = replay_for_a_job(api, "unknown-second-container", ownerReferences=[owner])
+    urls = [f"{ours.url}#stuck&namespaces=ml-*,test-*", f"{theirs.url}#stuck&namespaces=ml-*", quiet.url]
+    replica = start("--stuck-after=2s", "--cluster-name=eu-1", *(f"--webhook-url={url}" for url in urls))
+
+    message = eventually(lambda: ours.messages, what=replica.output)[0].json
+
+    assert (message["type"], message["id"]) == ("lastcall.pod.stuck", f"{before['metadata']['uid']}.Outlived")
+    assert message["data"].items() >= {"cluster": "eu-1", "cronJob": "nightly", "finding": "Outlived"}.items()
+    assert "lastcall/main" in message["data"]["hint"]
+    assert (replica.metric("stuck_pods", finding="Outlived"), replica.metric("stuck_pods")) == (1, 1)
+    eventually(lambda: [it[::3] for it in events(api)] == [("Job", "Outlived"), ("Pod", "Outlived")])
+    assert api.get("pods/unknown-second-container") == before
+
+    replay(api, FAILING)
+    eventually(lambda: holds(api.get(f"pods/{FAILING}"), "lastcall/Reported"))
+    assert [len(it.messages) for it in (ours, theirs, quiet)] == [2, 0, 1]
+
+
+def test_held_resources_are_metrics_while_the_pod_is_stuck(api, start):
+    pod = manifest("unknown-second-container", "dear")
+    pod["spec"]["containers"][0]["resources"] = {"limits": {"cpu": "1500m", "nvidia.com/gpu": "8"}}
+    api.create("pods", pod)
+    api.patch("pods/dear/status", {"status": recorded.status("unknown-second-container", age=700)})
+    replica = start().ready()
+
+    assert [replica.metric("stuck_resources", resource=it) for it in ("cpu", "nvidia.com/gpu")] == [1.5, 8]
+    api.delete("pods/dear", gracePeriodSeconds=0)
+    eventually(lambda: replica.metric("stuck_resources") == 0)
+
+
+def test_slack_hears_once_of_a_job_s_identical_failures_and_never_of_a_suspension(api, start, new_receiver):
+    slack, program = new_receiver(200), new_receiver(200)
+    replica = start(f"--webhook-url={slack.url}#format=slack", f"--webhook-url={program.url}").ready()
+    for name, parallelism in (("fails", 3), ("pauses", 1)):
+        api.create("jobs", job(manifest(FAILING, name, terminationGracePeriodSeconds=30), parallelism=parallelism))
+    eventually(lambda: len(api.list("pods")) == 4)
+    for pod in pods_of(api, "fails"):
+        set_status(api, pod["metadata"]["name"], FAILING)
+    paused = pods_of(api, "pauses")[0]["metadata"]["name"]
+    set_status(api, paused, HEALTHY)
+
+    api.patch("jobs/pauses", {"spec": {"suspend": True}})
+    eventually(lambda: "deletionTimestamp" in api.get(f"pods/{paused}")["metadata"])
+    set_status(api, paused, HEALTHY, phase="Failed")
+
+    eventually(lambda: len(program.messages) == 4 and replica.metric("deliveries_total", result="muted") == 3)
+    assert ["of Job fails failed: ContainerFailed" in it.json["text"] for it in eventually(lambda: slack.messages)] == [
+        True
+    ]
 
 
 def test_each_destination_gets_its_own_format_filter_and_credentials(api, start, new_receiver, tmp_path):

@@ -6,6 +6,7 @@ _RIGHTS = {
     ("", "pods"): ("list", "watch"),
     ("", "pods/status"): ("patch",),
     ("events.k8s.io", "events"): ("create", "list", "watch"),
+    ("batch", "jobs"): ("list", "watch"),
     ("coordination.k8s.io", "leases"): ("get", "watch", "create", "update"),
 }
 

@@ -11,7 +11,7 @@ from tests.cluster.cluster import STAND_IN_NODE
 from tests.support.objects import ENABLED
 
 FOLDER = Path(__file__).parents[1] / "fixtures/recorded"
-VERDICTS, RELEASED = FOLDER.with_name("verdicts"), FOLDER.with_name("released")
+VERDICTS, RELEASED, FINDINGS, PASTES = map(FOLDER.with_name, ("verdicts", "released", "findings", "pastes"))
 STUCK, HEALTHY, FAILING, BAD_IMAGE = "sidecar-outlives-main", "work-in-progress", "main-fails", "image-pull-backoff"
 
 _TIME = re.compile(r"\d{4}-\d\d-\d\dT[\d:]{8}Z")

@@ -77,12 +77,18 @@ spec:
             {{- else }}
             - --no-leader-elect
             {{- end }}
+            {{- with .Values.clusterName }}
+            - {{ printf "--cluster-name=%s" . | quote }}
+            {{- end }}
             {{- with .Values.webhooks }}
             {{- if .secretName }}
             - --webhook-format={{ .format }}
             - --log-tail={{ int .logTail }}
             {{- if .failuresOnly }}
             - --webhook-failures-only
+            {{- end }}
+            {{- if .stuck }}
+            - --webhook-stuck
             {{- end }}
             {{- if .sign }}
             - --webhook-secret-file=/etc/lastcall/hmac-key

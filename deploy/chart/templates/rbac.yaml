@@ -1,6 +1,9 @@
 {{- define "lastcall.rules" }}
 - { apiGroups: [""], resources: [pods], verbs: [list, watch] }
 - { apiGroups: [events.k8s.io], resources: [events], verbs: [list, watch] }
+{{- if or .Values.webhooks.secretName (ne (toString .Values.policy.stuckAfter) "off") }}
+- { apiGroups: [batch], resources: [jobs], verbs: [list, watch] }
+{{- end }}
 {{- if not .Values.namespaces }}
 - { apiGroups: [""], resources: [nodes], verbs: [{{ if (include "lastcall.admission" . | fromYaml).gate }}get, {{ end }}list, watch] }
 {{- end }}

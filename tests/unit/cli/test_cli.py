@@ -6,6 +6,7 @@ import subprocess
 import sys
 
 import pytest
+import yaml
 
 from lastcall.cli import lastcall, options
 from tests.cluster.cluster import free_port
@@ -19,19 +20,60 @@ FAILING = recorded.FOLDER / "main-fails.json"
 
 def test_the_table_puts_what_is_stuck_first_and_says_why_and_when():
     names = ("work-in-progress", "image-pull-backoff", "main-fails", "injected-proxy-first")
-    saved = json.dumps([recorded.load(name) for name in names])
+    pods = [recorded.load(name) for name in names]
+    pods[-1]["metadata"]["labels"] = {"lastcall/enabled": "true"}
+    saved = json.dumps(pods)
 
     lines = [" ".join(line.split()) for line in command("explain", "-f", "-", NOW, input=saved).stdout.splitlines()]
 
+    unlabelled = ", if it had the label lastcall/enabled=true"
     assert lines[1] == "default injected-proxy-first succeeded Completed finish it now"
     assert lines[2].endswith("Outlived by: istio-proxy.")
-    assert lines[3] == "default image-pull-backoff active - fail it in 4m53s, as ImagePullFailed"
-    assert lines[5] == "default main-fails failed ContainerFailed finish it in 5s, after the drain"
-    assert lines[7:] == [
+    assert (
+        lines[3] == f"default image-pull-backoff active Image for 7s fail it in 4m53s, as ImagePullFailed{unlabelled}"
+    )
+    assert lines[5].startswith("Next: Check the image's name")
+    assert lines[6] == f"default main-fails failed ContainerFailed finish it in 5s, after the drain{unlabelled}"
+    assert lines[8:] == [
         "default work-in-progress active - nothing",
         "",
         "4 pods: 2 active, 1 failed, 1 succeeded. 1 to finish now.",
     ]
+
+
+@pytest.mark.parametrize(
+    ("spec", "owner", "outlook", "total"),
+    [
+        ({}, "Job", "finish it now, if it had the label", "1 to finish now, but 1 not opted in"),
+        ({"terminationGracePeriodSeconds": 3600}, "Job", "(TerminationGraceTooLong)", "0 to finish now"),
+        ({}, "Workflow", "unless it has lastcall/main", "0 to finish now"),
+    ],
+)
+def test_the_table_says_what_keeps_lastcall_from_acting(spec, owner, outlook, total):
+    pod = recorded.load("injected-proxy-first")
+    pod["spec"] |= spec
+    pod["metadata"]["ownerReferences"] = [{"apiVersion": "batch/v1", "kind": owner, "name": "o"}]
+
+    _, row, *_, last = command("explain", "-f-", NOW, input=json.dumps(pod)).stdout.splitlines()
+
+    assert outlook in row
+    assert total in last
+
+
+def test_a_job_s_manifest_points_to_audit():
+    result = command("explain", "-f-", input="apiVersion: batch/v1\nkind: Job\nmetadata: {name: j}\n")
+
+    assert (result.returncode, result.stdout) == (0, "No pods found.\n")
+    assert "lastcall audit" in result.stderr
+
+
+def test_flags_may_come_before_the_command():
+    usual = command("explain", "-n", "default", "-f", FAILING, NOW, "-o", "yaml").stdout
+
+    assert command("-n", "default", "-f", FAILING, NOW, "explain", "-o", "yaml").stdout == usual
+    assert yaml.safe_load(usual) == json.loads(command("-Ao", "json", NOW, "explain", "-f", FAILING).stdout)
+    assert command("-n", "run", "explain", "-f", FAILING).stdout == "No pods found.\n"
+    assert command("version").stdout == command("--version").stdout != ""
 
 
 def test_names_in_a_saved_file_stay_inert():
@@ -70,6 +112,12 @@ def test_an_odd_pod_is_named_after_the_others_are_shown():
         (["run", "--webhook-url", "http://127.0.0.1/secret#typo"], "after the #"),
         (["run", "--webhook-url", "http://127.0.0.1", "--webhook-token-file", "absent"], "cannot read absent"),
         (["run", "-n", "a", "--exclude-namespace", "a"], "excludes every"),
+        (["run", "--webhook-url", "http://127.0.0.1#namespaces=["], "must be globs"),
+        (["wait", "deployment/web"], "use pod/NAME or job/NAME"),
+        (["explain", "-f", FAILING, "job/other"], "no job named other"),
+        (["explain", "-f", FAILING, "--watch"], "--watch cannot"),
+        (["audit", "--as-group", "g"], "needs --as"),
+        (["audit", "-f", FAILING, "-l", "a b"], "check -l"),
         (["ps", "--proc-root", "absent"], "--proc-root"),
     ],
 )
@@ -205,8 +253,12 @@ def test_ps_needs_only_cgroup_and_stat(tmp_path):
         (tmp_path / f"{pid}/cgroup").write_text(f"0::{path}\n")
         (tmp_path / f"{pid}/stat").write_text(f"{pid} (x) S {'1 ' * 49}")
 
-    assert json.loads(command("ps", "--proc-root", tmp_path, "-o", "json").stdout) == [
+    flags = ["--proc-root", tmp_path, "--container-logs-root", tmp_path, "--kubeconfig=absent"]
+    assert json.loads(command("ps", *flags, "-o", "json").stdout) == [
         {"containerID": "b" * 64, "podUID": None, "pids": [8]},
         {"containerID": "a" * 64, "podUID": "ab-cd", "pids": [7]},
     ]
-    assert "ab-cd" in command("ps", "--proc-root", tmp_path).stdout
+    assert "ab-cd" in command("ps", *flags).stdout
+
+    (tmp_path / f"report-x_batch_log-shipper-{'a' * 64}.log").touch()
+    assert command("ps", *flags).stdout.splitlines()[2].split()[:2] == ["batch/report-x", "log-shipper"]

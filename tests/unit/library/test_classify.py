@@ -18,8 +18,9 @@ JSON, YAML = json.dumps(POD, indent=4), yaml.safe_dump(POD)
 JOB = {"apiVersion": "batch/v1", "kind": "Job", "metadata": {"name": "j"}, "spec": {"containers": 7}, "status": "odd"}
 EXPECTED = [
     json.loads(line) | {"folder": folder}
-    for folder in (recorded.FOLDER, recorded.VERDICTS, recorded.RELEASED)
+    for folder in (recorded.FOLDER, recorded.VERDICTS, recorded.RELEASED, recorded.FINDINGS)
     for line in (folder / "expected.jsonl").read_text().splitlines()
+    if "command" not in json.loads(line)
 ]
 
 
@@ -29,7 +30,7 @@ def test_saved_pods_get_their_verdicts(case):
         (case["folder"] / f"{case['pod']}.json").read_bytes(), now=datetime.fromisoformat(case["now"])
     )
 
-    assert all(words in verdict.message for words in case.get("contains", []))
+    assert all(words in f"{verdict.message} {verdict.hint}" for words in case.get("contains", []))
     assert verdict.to_dict().items() >= case["expect"].items()
 
 
@@ -48,6 +49,11 @@ def test_the_attributes_match_the_json():
         "message": verdict.message,
         "action": "none",
         "due": "2026-12-25T10:57:35Z",
+        "finding": None,
+        "since": None,
+        "hint": None,
+        "owner": None,
+        "node": POD["spec"]["nodeName"],
     }
 
 
@@ -106,6 +112,34 @@ def test_bad_input_names_its_cause(form):
 
     with pytest.raises(InputError, match=cause):
         classify(data)
+
+
+@pytest.mark.parametrize(
+    ("paste", "cause"),
+    [
+        ("cut-before-status", "a status, which looks trimmed away"),
+        ("spec-trimmed", "restartPolicy, which looks trimmed away"),
+        ("describe", "kubectl describe"),
+        ("get-table", "table of kubectl get"),
+        ("dollar-prompt", "shell prompt"),
+        ("fence", "code fence"),
+    ],
+)
+def test_a_paste_gets_its_cause_and_the_command_to_use(paste, cause):
+    with pytest.raises(InputError, match=f"{cause}.*kubectl get pod NAME -o yaml"):
+        classify((recorded.PASTES / f"{paste}.txt").read_bytes())
+
+
+@pytest.mark.parametrize("prompt", ["[ops@bastion ~]$ ", "PS C:\\work> ", "root@box:/# ", "\u276f ", ""])
+def test_any_prompt_is_known_for_one(prompt):
+    with pytest.raises(InputError, match="shell prompt"):
+        classify(f"{prompt}kubectl get pod p -o json\n{JSON}")
+
+
+def test_a_command_in_a_comment_or_a_value_is_no_prompt():
+    pod = {"command": "$ kubectl get pods", **POD}
+    for saved in (f"# kubectl get pod p -o yaml\n{YAML}", json.dumps(pod), json.dumps([pod])):
+        assert len(classify(saved)) == 1
 
 
 def test_one_odd_pod_does_not_cost_the_others_their_verdicts():
