@@ -30,8 +30,8 @@ stop), 1 (failed at run time, a lost Lease too) and 2 (bad usage or input). A po
 
 Every flag of `run` and `agent` has a variable: `--start-grace` is `LASTCALL_START_GRACE`. A flag wins over its
 variable. For a repeatable flag, the variable holds a list separated by commas or white space."""
-SETTINGS = """These are flags of `run` and `explain`, and keywords of `lastcall.Policy`, such as `start_grace`. A pod's
-annotation wins over the flag."""
+SETTINGS = """These are flags of `run`, `agent`, `explain`, `audit` and `wait`, and keywords of `lastcall.Policy`,
+such as `start_grace`. A pod's annotation wins over its [profile](policy.md#profiles), and that over the flag."""
 
 
 def manifest(*templates):
@@ -90,7 +90,7 @@ def metric_rows():
 
 
 def configuration():
-    header = ["Flag", "Annotation", "Under `policy` in the chart", "Default", "Meaning"]
+    header = ["Flag", "Annotation", "In a profile, and under `policy` in the chart", "Default", "Meaning"]
     parts = [INTRODUCTION, "## Settings", SETTINGS, table(header, settings.rows())]
     for name, command in lastcall.commands.items():
         summary = command.get_short_help_str(limit=200)
@@ -106,6 +106,7 @@ def main():
         "deploy/chart/Chart.yaml": lambda: chart,
         "deploy/chart/values.yaml": lambda: settings.values((CHART / "values.yaml").read_text()),
         "deploy/chart/values.schema.json": lambda: settings.schema((CHART / "values.schema.json").read_text()),
+        "deploy/policies/schema.json": settings.policy_schema,
         "python/lastcall/library/settings.pyi": lambda: settings.stub(NOTICE),
         "deploy/manifests/lastcall.yaml": lambda: manifest(
             "rbac.yaml", "controller.yaml", "certificate.yaml", "admission.yaml"

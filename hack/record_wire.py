@@ -114,6 +114,7 @@ def create(cluster, api):
 
     about = {"kind": "Pod", "namespace": api.namespace, "name": "a", "uid": "u", "fieldPath": "spec.containers{live}"}
     old = {"involvedObject": about, "source": {"component": "kubelet"}, "lastTimestamp": moment(6), "count": 4}
+    old["firstTimestamp"] = moment(2)
     api.create(
         f"/api/v1/namespaces/{api.namespace}/events",
         {"metadata": {"name": "old"}, "type": "Warning", "reason": "R", "message": "M", **old},
@@ -169,6 +170,7 @@ def main():
         requests = {
             "pods": (api, "pods", {"limit": 2, **exact}),
             "nodes": (cluster.api, "nodes", exact),
+            "namespaces": (cluster.api, "namespaces", exact),
             "events": (api, "events", exact),
             "jobs": (api, "jobs", exact),
             "cronjobs": (api, "cronjobs", exact),

@@ -6,6 +6,7 @@ import textwrap
 
 import yaml
 
+from lastcall import _core
 from lastcall.cli.settings import flag_name
 from lastcall.library.settings import TABLE, default, keyword
 
@@ -19,10 +20,6 @@ _TYPES = {
     "choice": "str",
     "globs": "Sequence[str]",
 }
-
-
-def key(setting):
-    return re.sub("-(.)", lambda found: found[1].upper(), setting.name)
 
 
 def _chart_default(setting):
@@ -44,15 +41,23 @@ def values(text):
     """The chart's values, with the block `policy` written afresh."""
     lines = []
     for setting in TABLE:
-        lines += [f"# -- {setting.help}", yaml.safe_dump({key(setting): _chart_default(setting)}).strip()]
+        lines += [f"# -- {setting.help}", yaml.safe_dump({setting.key: _chart_default(setting)}).strip()]
     block = textwrap.indent("\n".join(lines), "  ")
     return re.sub(r"(?m)^policy:\n(  .*\n)+", lambda _: f"policy:\n{block}\n", text)
 
 
 def schema(text):
     whole = json.loads(text)
-    whole["properties"]["policy"]["properties"] = {key(setting): _schema(setting) for setting in TABLE}
+    whole["properties"]["policy"]["properties"] = {setting.key: _schema(setting) for setting in TABLE}
+    # The chart supplies the two keys that a file must have.
+    file = json.loads(_core.policy_schema()) | {"required": []}
+    whole["properties"]["policyFile"] = file | {"type": ["object", "string"]}
     return json.dumps(whole, indent=2) + "\n"
+
+
+def policy_schema():
+    header = {"$schema": "http://json-schema.org/draft-07/schema#", "title": "lastcall's policy file"}
+    return json.dumps(header | json.loads(_core.policy_schema()), indent=2) + "\n"
 
 
 def stub(notice):
@@ -80,4 +85,4 @@ class Settings:
 def rows():
     for it in TABLE:
         annotation = f"`lastcall/{it.name}`" if it.is_annotation else ""
-        yield f"`{flag_name(it)}`", annotation, f"`{key(it)}`", f"`{it.default}`" if it.default else "", it.help
+        yield f"`{flag_name(it)}`", annotation, f"`{it.key}`", f"`{it.default}`" if it.default else "", it.help

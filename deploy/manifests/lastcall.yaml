@@ -157,6 +157,7 @@ spec:
             - --exclude-namespace=kube-system
             - --finish-by=phase
             - --image-pull-grace=5m
+            - --lost-node-grace=off
             - --max-failures-per-minute=20
             - --max-termination-grace=5m
             - --pending-grace=off

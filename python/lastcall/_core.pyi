@@ -11,6 +11,7 @@ __all__ = [
     "Feed",
     "Finish",
     "Notice",
+    "Objection",
     "PodRef",
     "Policy",
     "Process",
@@ -33,8 +34,8 @@ __all__ = [
     "inert",
     "parse_duration",
     "plan_restart",
+    "policy_schema",
     "settings",
-    "sidecars_to_convert",
     "status_message",
     "to_json",
 ]
@@ -49,6 +50,8 @@ class Setting:
     """An entry in the table of settings."""
 
     name: str
+    key: str
+    """As the policy file and the chart spell it."""
     form: Literal["switch", "count", "duration", "grace", "choice", "globs"]
     choices: list[str]
     default: str
@@ -57,11 +60,21 @@ class Setting:
     help: str
 
 def settings() -> list[Setting]: ...
+def policy_schema() -> str:
+    """The JSON Schema of the policy file."""
 
 @final
 class Policy:
     def __new__(cls, settings: dict[str, str]) -> Self:
         """Values are as annotations spell them, such as {"start-grace": "off"}."""
+    def with_file(self, text: str) -> Policy: ...
+    def opting_in(self, pods: Selector, namespaces: Selector) -> Policy:
+        """For a store that is given every pod, and has to pick for itself."""
+    @property
+    def reads_namespaces(self) -> bool: ...
+    @property
+    def counts(self) -> tuple[int, int]:
+        """Of its profiles and its rules."""
 
 @final
 class Verdict:
@@ -89,7 +102,7 @@ class Verdict:
     def due(self) -> datetime | None:
         """When the answer changes if the pod does not."""
     @property
-    def hold(self) -> Literal["ended", "deleting", "ending", "foreign", "virtual", "draining"] | None:
+    def hold(self) -> Literal["ended", "deleting", "lost", "ending", "foreign", "virtual", "draining"] | None:
         """Why the pod is not to be finished now, whatever its verdict."""
     @property
     def upcoming(self) -> str | None:
@@ -107,7 +120,19 @@ class Verdict:
     def cause(self) -> str | None:
         """The finding's own message, where `message` may be the verdict's."""
     @property
-    def hint(self) -> str | None: ...
+    def hint(self) -> str | None:
+        """Its rule's, or else its finding's."""
+    @property
+    def profile(self) -> str | None:
+        """The one of the policy file that sets its defaults."""
+    @property
+    def rule(self) -> str | None:
+        """The one of the policy file that fails it, warns of it, is about to fail it, or shields it."""
+    @property
+    def rule_action(self) -> Literal["fail", "warn", "wait"] | None: ...
+    @property
+    def rule_hint(self) -> str | None:
+        """That of the rule which gave the verdict."""
     @property
     def owner(self) -> tuple[str, str, str, str] | None:
         """API version, kind, name and UID."""
@@ -146,7 +171,7 @@ class Survey:
         only_findings: bool = False,
     ) -> Self: ...
     def learn(self, data: bytes) -> None:
-        """Takes in the Events, nodes, Jobs and CronJobs, and passes over the pods."""
+        """Takes in the Events, nodes, namespaces, Jobs and CronJobs, and passes over the pods."""
     def add(self, data: bytes) -> list[str]:
         """Judges the pods too. Returns complaints about those that could not be read."""
     @property
@@ -180,6 +205,8 @@ class Action(Enum):
     """Signals have not ended the pod: write the phase after all."""
     REPAIR = cast(Action, ...)
     """The kubelet has put a phase back over ours."""
+    FAIL_JOB = cast(Action, ...)
+    """The pod has been finished, and its Job is to follow."""
 
 @final
 class Finish:
@@ -191,9 +218,23 @@ class Finish:
     resource_version: str
     due_since: float
     from_grace: bool
+    failures_a_minute: int
     unrecoverable: bool
+    fails_job: bool
+    """Its Job is to be failed after it."""
+    recorded_at: float
     record: tuple[str, str]
     """The key and value of the annotation that holds the verdict."""
+
+@final
+class Objection:
+    """To failing a Job."""
+
+    is_final: bool
+    """Otherwise it is only too early to tell."""
+    why: str
+    @staticmethod
+    def of_job(job: bytes, uid: str) -> Objection | None: ...
 
 @final
 class Report:
@@ -287,7 +328,7 @@ class Store:
     @staticmethod
     def for_controller(policy: Policy, scopes: int, name: str, receivers: list[Receiver], horizon: float) -> Store: ...
     @staticmethod
-    def for_agent(scopes: int) -> Store: ...
+    def for_agent(policy: Policy, scopes: int) -> Store: ...
     @staticmethod
     def for_observer(policy: Policy, scopes: int, keeps_ended: bool) -> Store:
         """It hands no work over. `keeps_ended` holds on to a pod or Job that is deleted after it has ended."""
@@ -306,6 +347,10 @@ class Store:
         """True once for each pod and `what`."""
     def report_mark(self, uid: str) -> tuple[str, str] | None:
         """The pod's resource version, and the message of its `lastcall/Reported`."""
+    def sidecars_to_convert(self, pod: bytes, namespace: str, selector: Selector, minor: int) -> list[str] | None:
+        """Of a pod that is being admitted, in the order to start them. None if conversion is off for it."""
+    def objection_among(self, page: bytes, failed: str, failed_at: float, now: float) -> Objection | None:
+        """What a page of a Job's pods has against failing the Job for the one with the UID `failed`."""
     def teardowns(self, node: str, now: float) -> tuple[list[str], bool]:
         """The UIDs that a binding has to wait for, and whether there may be others that are yet to be heard of."""
     @property
@@ -340,9 +385,6 @@ class Room:
 @final
 class Selector:
     def __new__(cls, text: str) -> Self: ...
-
-def sidecars_to_convert(pod: bytes, selector: Selector, policy: Policy, minor: int) -> list[str] | None:
-    """In the order to start them. None if conversion is off for the pod."""
 
 @final
 class Process:

@@ -6,10 +6,10 @@ import re
 import pytest
 
 from tests.cluster import images
-from tests.support import admission, full_node
+from tests.support import admission, full_node, policies
 from tests.support.distribution import ROOT
 from tests.support.helm import CHART
-from tests.support.objects import MAIN, WORK, holds, is_untouched, job, pod, pods_of, shell, sidecar
+from tests.support.objects import IDLE, MAIN, WORK, condition, holds, is_untouched, job, pod, pods_of, shell, sidecar
 from tests.support.release import IMAGE, Release, check, results, webhook_configurations
 from tests.support.waiting import eventually
 
@@ -67,6 +67,29 @@ def test_jobs_that_never_opted_in_come_to_no_harm_behind_a_long_teardown(release
 
     full_node.complete_unharmed(api)
     assert "there is no gate" not in release.logs()
+
+
+def test_nor_behind_pods_that_a_rule_ends_in_a_namespace_that_has_opted_in(release, cluster, api, things):
+    """The rule arrives through the ConfigMap, and a Job that cannot start shows the chart's rights for fail-job."""
+    values = {"namespaceSelector": f"batch={api.namespace}", "policy": {"failJob": True}}
+    release.upgrade(policyFile={"rules": []}, **values)
+    policies.label(cluster, api, batch=api.namespace)
+    for name, takes in things.items():
+        slow = shell("slow", f'trap "sleep 6; exit 143" TERM; {IDLE}', **takes)
+        api.create("pods", pod(name, slow, labels={}, terminationGracePeriodSeconds=60))
+    eventually(lambda: all(holds(it, "Ready") for it in api.list("pods")))
+    for name, takes in things.items():
+        api.create("jobs", full_node.bystander(f"{name}-bystander", takes))
+    replicas = [it["metadata"]["name"] for it in release.pods()]
+
+    release.upgrade(policyFile={"rules": [policies.rule("TooLong", running={"container": "slow"})]}, **values)
+    for name in replicas:  # The kubelet would otherwise take up to a minute to refresh the volume.
+        release.api.patch(f"pods/{name}", {"metadata": {"annotations": {"touched": "yes"}}})
+
+    full_node.complete_unharmed(api)
+    assert [it["metadata"]["name"] for it in release.pods()] == replicas
+    api.create("jobs", job(pod("invalid", {"name": "main", "image": "NO"}, labels={})))
+    assert eventually(lambda: condition(api.get("jobs/invalid"), "Failed"))["reason"] == "InvalidImageName"
 
 
 @pytest.mark.parametrize(("stops_in", "completions"), [(0, 8), (5, 4)], ids=["at once", "in 5s"])

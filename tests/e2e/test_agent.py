@@ -6,6 +6,7 @@ from datetime import datetime
 import pytest
 
 from tests.cluster import node
+from tests.support import policies
 from tests.support.objects import (
     HIDDEN_WORKER,
     IDLE,
@@ -264,3 +265,14 @@ def test_it_refuses_the_proc_of_another_pid_namespace(cluster):
 
     assert agent.wait() == 1
     assert "another PID namespace" in agent.output()
+
+
+def test_it_serves_a_namespace_that_has_opted_in(cluster, api, start_agent, lastcall):
+    start_agent(f"--namespace-selector=batch={api.namespace}")
+    api.create("pods", pod("plain", sidecar("main"), labels={}, restartPolicy="Always"))
+    ready(api, "plain")
+    assert lastcall("restart", "plain", "-c", "main", "--wait=2s").returncode == 1
+
+    policies.label(cluster, api, batch=api.namespace)
+
+    eventually(lambda: status_of(api.get("pods/plain"), "main")["restartCount"] == 1)

@@ -6,9 +6,10 @@ import re
 import pytest
 import yaml
 
+from lastcall import _core
 from lastcall.cli import lastcall
 from lastcall.telemetry import metrics
-from tests.support import accounts
+from tests.support import accounts, policies
 from tests.support.distribution import ROOT
 from tests.support.helm import HelmError
 from tests.support.objects import holds
@@ -34,6 +35,7 @@ EVERYTHING = {
         "logTail": 5,
     },
     "monitoring": {"serviceMonitor": True, "alerts": True, "dashboard": True, "labels": {"release": "prometheus"}},
+    "policyFile": policies.shipped("recommended"),
     "excludeNamespaces": [],
     "selector": "",
     "clusterName": "eu west",
@@ -65,6 +67,38 @@ def test_the_default_rights_are_just_the_documented_ones(helm):
     assert rights(helm.render(), of_the_job=True) == {
         f"{verb} {resource}" for verb in ("get", "patch") for resource in ("secrets", "validatingwebhookconfigurations")
     }
+
+
+@pytest.mark.parametrize(
+    ("values", "more"),
+    [
+        ({"policy": {"failJob": True}}, {"get jobs", "patch jobs/status"}),
+        ({"allowFailJob": True, "dryRun": True}, {"get jobs"}),
+        ({"policyFile": "profiles: [{name: a, settings: {failJob: true}}]"}, {"get jobs", "patch jobs/status"}),
+        ({"policyFile": {"profiles": [{"name": "a", "settings": {"failJob": False, "startGrace": False}}]}}, set()),
+        ({"policyFile": policies.shipped("armada"), "policy": {"lostNodeGrace": "5m"}}, set()),
+        ({"namespaceSelector": "a=b"}, {"list namespaces", "watch namespaces"}),
+        (
+            {"policyFile": {"profiles": [{"name": "a", "match": {"namespaceSelector": "a"}}]}},
+            {"list namespaces", "watch namespaces"},
+        ),
+    ],
+)
+def test_each_further_right_comes_only_with_what_needs_it(helm, values, more):
+    assert rights(helm.render(**values)) - rights(helm.render()) == more
+
+
+def test_the_policy_file_changes_with_no_restart_and_can_ask_for_conversion(helm):
+    def render(**settings):
+        file = {"profiles": [{"name": "a", "settings": settings}]}
+        return {it["kind"]: it for it in helm.render(policyFile=file, namespaceSelector="a=b")}
+
+    before, after = render(drain="1s"), render(nativeSidecars=True)
+
+    assert before["Deployment"] == after["Deployment"]
+    assert _core.Policy({}).with_file(after["ConfigMap"]["data"]["policy.yaml"]).counts == (1, 0)
+    assert after["MutatingWebhookConfiguration"]["webhooks"][0]["objectSelector"] == {"matchLabels": {}}
+    assert "MutatingWebhookConfiguration" not in before
 
 
 def test_what_is_on_by_default(helm):
@@ -130,6 +164,8 @@ def test_values_that_are_reused_from_an_earlier_release_get_the_gate(helm):
     [
         ({"leaderElection": {"enabled": False}}, "needs leaderElection.enabled"),
         ({"policy": {"startGrace": "5"}}, "startGrace"),
+        ({"policyFile": {"rules": [{"name": "A", "action": "fail", "wehn": {}}]}}, "wehn"),
+        ({"namespaces": ["a"], "namespaceSelector": "a=b"}, "only by a cluster-wide install"),
         ({"replicas": 3}, "replicas"),
         ({"namespaces": ["a"], "policy": {"nativeSidecars": True}}, "needs a cluster-wide install"),
         ({"admission": {"tls": {"secretName": "own"}}}, "go together"),

@@ -87,7 +87,7 @@ def test_a_standby_that_stops_leaves_the_lease_alone(api, pair):
     assert (holder(api), standby.proxy.writes()) == (leader.identity, [])
 
 
-def test_after_kill_9_the_standby_waits_out_the_lease_then_repairs_first(api, pair):
+def test_after_kill_9_the_standby_waits_out_the_lease_then_repairs_first(api, pair, failing_passes):
     leader, standby = pair(*QUICK, "--image-pull-grace=3s")
     finishes_a_pod(api, leader, "raced")
     replay(api, BAD_IMAGE)
@@ -276,7 +276,7 @@ def test_a_restart_of_the_api_server_and_a_compaction_lose_nothing(cluster, api,
 
     leader.wait_for("finished pod", 60)
     for replica in (leader, standby):
-        assert "410" in replica.wait_for("pod watch interrupted; listing again", 60)["error"]
+        eventually(lambda replica=replica: replica.metric("lists_total") == 2, 60)
         eventually(lambda replica=replica: replica.metric("pods") == 2, 60)
     assert holder(api) == leader.identity
     assert is_untouched(api.get("pods/works-on"))

@@ -9,6 +9,7 @@ from datetime import datetime
 
 from lastcall import Policy, _core
 from lastcall.controller.actuator import Actuator
+from lastcall.controller.jobs import JobFailer
 from lastcall.controller.reconciler import Reconciler
 from lastcall.kube.cache import Cache
 from lastcall.kube.client import ApiError
@@ -80,13 +81,12 @@ class World:
         self.cache._on_change(self._feeds[resource].feed(self.store, chunk, self.clock.now()).work)
 
     @contextlib.asynccontextmanager
-    async def leading(self, *, qps=100, failures_a_minute=20):
+    async def leading(self, *, qps=100):
         actuator = Actuator(self.client, self.store, self.clock, dry_run=False, webhooks=False)
         reports = ReportSettings((), 0, 900)
         reporter = Reporter(reports, self.client, actuator.mark_reported, self.clock, qps=qps, dry_run=False)
-        reconciler = Reconciler(
-            self.cache, actuator, reporter, self.clock, qps=qps, failures_a_minute=failures_a_minute
-        )
+        jobs = JobFailer(self.client, self.store, actuator, self.clock)
+        reconciler = Reconciler(self.cache, actuator, jobs, reporter, self.clock, qps=qps)
         async with Supervisor() as supervisor:
             for name, work in {
                 "timers": self.cache.run_timers,

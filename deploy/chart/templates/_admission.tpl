@@ -2,7 +2,7 @@
 {{- define "lastcall.admission" -}}
 {{- $values := .Values.admission | default dict }}
 {{- $possible := and (not .Values.namespaces) (not .Values.dryRun) }}
-{{- $wantsConversion := or .Values.policy.nativeSidecars $values.conversion }}
+{{- $wantsConversion := or (include "lastcall.needs" . | fromYaml).nativeSidecars $values.conversion }}
 {{- $gate := and $possible (dig "gate" true $values) }}
 {{- $conversion := and $possible $wantsConversion }}
 {{- $ownSecret := dig "tls" "secretName" "" $values }}

@@ -75,6 +75,9 @@ ports:
 
 {{- define "lastcall.commonArgs" -}}
 - {{ printf "--selector=%s" .Values.selector | quote }}
+{{- with .Values.namespaceSelector }}
+- {{ printf "--namespace-selector=%s" . | quote }}
+{{- end }}
 - --logging-format={{ .Values.logFormat }}
 - --log-level={{ .Values.logLevel | default "info" }}
 {{- range .Values.namespaces }}
@@ -87,6 +90,7 @@ ports:
 {{- if .Values.dryRun }}
 - --dry-run
 {{- end }}
+{{- include "lastcall.policyArgs" . }}
 {{- end }}
 
 {{/* Grants rules over the watched pods: cluster-wide, or in each named namespace. Takes (list ROOT SUFFIX RULES). */}}

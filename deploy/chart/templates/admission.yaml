@@ -33,9 +33,9 @@ webhooks:
   {{- end }}
 {{- end }}
 {{- if $admission.conversion }}
-{{- /* The controller applies the whole selector. Its plain terms spare the API server most calls. */}}
+{{- /* The controller applies the whole selector. Its plain terms spare the API server most calls, unless namespaces opt in. */}}
 {{- $labels := dict }}
-{{- range splitList "," .Values.selector }}
+{{- range splitList "," (ternary .Values.selector "" (empty .Values.namespaceSelector)) }}
 {{- if regexMatch `^\s*[\w./-]+\s*==?\s*[\w.-]*\s*$` . }}
 {{- $_ := set $labels (splitList "=" . | first | trim) (splitList "=" . | last | trim) }}
 {{- end }}

@@ -7,12 +7,19 @@ capabilities: { drop: [ALL], add: [KILL] }
 seccompProfile: { type: RuntimeDefault }
 {{- end -}}
 
+{{- define "lastcall.agentRules" }}
+- { apiGroups: [""], resources: [pods], verbs: [list, watch] }
+{{- if (include "lastcall.needs" . | fromYaml).namespaces }}
+- { apiGroups: [""], resources: [namespaces], verbs: [list, watch] }
+{{- end }}
+{{- end -}}
+
 {{- if .Values.agent.enabled -}}
 apiVersion: v1
 kind: ServiceAccount
 metadata:
   {{- include "lastcall.metadata" (list . "-agent") | nindent 2 }}
-{{- include "lastcall.grant" (list . "-agent" `- { apiGroups: [""], resources: [pods], verbs: [list, watch] }`) }}
+{{- include "lastcall.grant" (list . "-agent" (include "lastcall.agentRules" .)) }}
 ---
 apiVersion: apps/v1
 kind: DaemonSet
@@ -53,4 +60,10 @@ spec:
           resources: {{- toYaml .Values.agent.resources | nindent 12 }}
           securityContext:
             {{- mergeOverwrite (include "lastcall.agentSecurityContext" . | fromYaml) .Values.agent.securityContext | toYaml | nindent 12 }}
+      {{- if .Values.policyFile }}
+          volumeMounts:
+            {{- include "lastcall.policyMount" . | nindent 12 }}
+      volumes:
+        {{- include "lastcall.policyVolume" . | nindent 8 }}
+      {{- end }}
 {{- end }}

@@ -49,20 +49,6 @@ spec:
           args:
             - run
             {{- include "lastcall.commonArgs" . | nindent 12 }}
-            {{- range $name, $value := .Values.policy }}
-            {{- $flag := print "--" (kebabcase $name) }}
-            {{- if kindIs "slice" $value }}
-            {{- range $value }}
-            - {{ printf "%s=%s" (trimSuffix "s" $flag) . | quote }}
-            {{- end }}
-            {{- else if kindIs "bool" $value }}
-            {{- if $value }}
-            - {{ $flag }}
-            {{- end }}
-            {{- else if ne (toString $value) "" }}
-            - {{ $flag }}={{ kindIs "string" $value | ternary $value (int $value) }}
-            {{- end }}
-            {{- end }}
             {{- if $admission.served }}
             - --admission-cert-dir=/etc/lastcall-tls
             {{- if not $admission.gate }}
@@ -114,8 +100,11 @@ spec:
           {{- end }}
           resources: {{- toYaml .Values.resources | nindent 12 }}
           {{- include "lastcall.restricted" . | nindent 10 }}
-      {{- if or $mountsSecret $admission.served }}
+      {{- if or $mountsSecret $admission.served .Values.policyFile }}
           volumeMounts:
+            {{- if .Values.policyFile }}
+            {{- include "lastcall.policyMount" . | nindent 12 }}
+            {{- end }}
             {{- if $mountsSecret }}
             - { name: webhooks, mountPath: /etc/lastcall, readOnly: true }
             {{- end }}
@@ -123,6 +112,9 @@ spec:
             - { name: tls, mountPath: /etc/lastcall-tls, readOnly: true }
             {{- end }}
       volumes:
+        {{- if .Values.policyFile }}
+        {{- include "lastcall.policyVolume" . | nindent 8 }}
+        {{- end }}
         {{- if $mountsSecret }}
         - name: webhooks
           secret: { secretName: {{ quote .Values.webhooks.secretName }} }

@@ -58,6 +58,13 @@ spec:
           for: 30m
           labels: { severity: warning }
           annotations: { summary: Containers keep running in pods with a terminal phase. Run lastcall check. }
+        {{- if .Values.policyFile }}
+        - alert: LastcallPolicyFileBroken
+          expr: max(lastcall_policy_file_broken{ {{- $ours -}} }) > 0
+          for: 1m
+          labels: { severity: warning }
+          annotations: { summary: The policy file has a mistake. Running replicas keep the last good one; a new one cannot start. }
+        {{- end }}
         - alert: LastcallWatchStale
           expr: lastcall_watch_staleness_seconds{ {{- $ours -}} } > 180
           for: 5m

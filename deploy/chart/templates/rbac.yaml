@@ -1,4 +1,5 @@
 {{- define "lastcall.rules" }}
+{{- $needs := include "lastcall.needs" . | fromYaml }}
 - { apiGroups: [""], resources: [pods], verbs: [list, watch] }
 - { apiGroups: [events.k8s.io], resources: [events], verbs: [list, watch] }
 {{- if or .Values.webhooks.secretName (ne (toString .Values.policy.stuckAfter) "off") }}
@@ -7,7 +8,16 @@
 {{- if not .Values.namespaces }}
 - { apiGroups: [""], resources: [nodes], verbs: [{{ if (include "lastcall.admission" . | fromYaml).gate }}get, {{ end }}list, watch] }
 {{- end }}
+{{- if $needs.namespaces }}
+- { apiGroups: [""], resources: [namespaces], verbs: [list, watch] }
+{{- end }}
+{{- if $needs.failJob }}
+- { apiGroups: [batch], resources: [jobs], verbs: [get] }
+{{- end }}
 {{- if not .Values.dryRun }}
+{{- if $needs.failJob }}
+- { apiGroups: [batch], resources: [jobs/status], verbs: [patch] }
+{{- end }}
 - { apiGroups: [""], resources: [pods/status], verbs: [patch] }
 - { apiGroups: [events.k8s.io], resources: [events], verbs: [create] }
 {{- if and .Values.webhooks.secretName .Values.webhooks.logTail }}

@@ -2,8 +2,8 @@
 
 import json
 import re
+from functools import partial
 
-from lastcall import _core
 from lastcall.admission.review import Object, Review
 from lastcall.kube.cache import Cache
 from lastcall.kube.client import ApiError, Client
@@ -19,12 +19,9 @@ _VERSION_IS_FRESH_FOR = 300.0
 
 
 class Converter:
-    def __init__(
-        self, selection: Selection, policy: _core.Policy, cache: Cache, client: Client, clock: Clock, *, dry_run: bool
-    ) -> None:
+    def __init__(self, selection: Selection, cache: Cache, client: Client, clock: Clock, *, dry_run: bool) -> None:
         self._selection = selection
         self._selector = selection.compiled_selector()
-        self._policy = policy
         self._cache = cache
         self._client = client
         self._clock = clock
@@ -38,10 +35,12 @@ class Converter:
         if not review.is_creation or pod.get("kind", "Pod") != "Pod" or not self._selection.covers(review.namespace):
             return review.admit()
         original = restored(pod)
-        encoded = json.dumps(original).encode()
-        if _core.sidecars_to_convert(encoded, self._selector, self._policy, _NEWEST) is None:
+        choose = partial(
+            self._cache.store.sidecars_to_convert, json.dumps(original).encode(), review.namespace, self._selector
+        )
+        if choose(_NEWEST) is None:
             return review.admit()
-        names = _core.sidecars_to_convert(encoded, self._selector, self._policy, await self._oldest_minor())
+        names = choose(await self._oldest_minor())
         if names is None or not (patch := difference(pod, converted(original, names))):
             return review.admit()
 

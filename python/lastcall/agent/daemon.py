@@ -12,6 +12,8 @@ from lastcall.kube.cache import Cache
 from lastcall.kube.client import Client
 from lastcall.kube.credentials import Connection, Credentials
 from lastcall.kube.selection import Selection
+from lastcall.library.policy import Policy
+from lastcall.policy_watch import PolicyWatch
 from lastcall.runtime.clock import Clock
 from lastcall.runtime.supervisor import Supervisor, cancel
 from lastcall.telemetry import log
@@ -24,6 +26,7 @@ _REMEMBERED = 4096
 class AgentSettings:
     connection: Connection
     selection: Selection
+    policy: Policy
     node_name: str
     proc_root: Path
     dry_run: bool
@@ -59,13 +62,15 @@ async def run(settings: AgentSettings, stop: asyncio.Event) -> None:
     async with Client(await Credentials.load(settings.connection), fence=lambda: 0.0) as client:
         log.info("starting", version=_core.__version__, node=settings.node_name, containers=len(scanner.containers()))
         scopes = settings.selection.scopes(f"spec.nodeName={settings.node_name}")
-        cache = Cache(client, _core.Store.for_agent(len(scopes)), scopes, Clock())
+        policy = PolicyWatch(settings.policy, settings.selection)
+        cache = Cache(client, _core.Store.for_agent(policy.in_force, len(scopes)), scopes, Clock())
         cache.subscribe(agent.take)
         try:
             async with (
                 serve(settings.addresses, health=lambda: None, readiness=cache.readiness),
                 Supervisor() as supervisor,
             ):
+                policy.start(cache, supervisor)
                 cache.start(supervisor)
                 await supervisor.run_until(stop)
         finally:

@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from lastcall.cli import options, process
+from lastcall.cli import options, process, settings
 from lastcall.cli.options import flag
 from lastcall.cli.types import Command, Name
 
@@ -16,6 +16,7 @@ from lastcall.cli.types import Command, Name
 @flag("--dry-run", is_flag=True, help="Log what would be stopped, and signal nothing.")
 @options.connection_flags
 @options.selection_flags
+@settings.flags
 @options.daemon_flags
 def agent(**values: Any) -> None:
     """Run the node agent, which signals every process of a container.
@@ -26,12 +27,13 @@ def agent(**values: Any) -> None:
 
     from lastcall.agent import daemon
 
-    settings = daemon.AgentSettings(
+    agent = daemon.AgentSettings(
         connection=options.connection(values),
         selection=options.selection(values),
+        policy=settings.policy(values),
         node_name=values["node_name"] or socket.gethostname().lower(),
         proc_root=values["proc_root"],
         dry_run=values["dry_run"],
         addresses=options.addresses(values),
     )
-    process.run_daemon(partial(daemon.run, settings), values["logging_format"], values["log_level"])
+    process.run_daemon(partial(daemon.run, agent), values["logging_format"], values["log_level"])

@@ -16,6 +16,7 @@ _ONLY_JOBS = (
     "the input has Jobs but no pods, and explain judges pods. For Jobs, use: "
     "kubectl get pods,jobs,cronjobs,events -o json | lastcall audit -f -"
 )
+_NO_NAMESPACES = "no namespace selector matches, as the input has no namespaces. Add: kubectl get namespaces -o json"
 
 
 @click.command()
@@ -35,6 +36,8 @@ def explain(**values: Any) -> None:
     if values["watch"] and (values["files"] or is_at_a_set_time):
         raise InputError("--watch cannot be combined with -f or --now")
     look = looking.take_a_look(values)
+    if values["files"] and "namespaces" in look.survey.lacks:
+        terminal.note(_NO_NAMESPACES)
     chain = Chain.of(look.survey, look.query.targets, look.query.namespaces)
 
     if chain.pods or chain.jobs or chain.cron_jobs or not (look.complaints or chain.missing):
@@ -103,7 +106,7 @@ def _watch(query: Query, pods: list[_core.Verdict], values: options.Values) -> N
     async def watch() -> None:
         async with connect(options.connection(values), query) as (client, namespaces):
             scopes = [Scope(namespace, query.selector or "") for namespace in namespaces]
-            await Observer(client, settings.policy(values), scopes, list(map(Scope, namespaces))).run(look)
+            await Observer(client, looking.policy(values), scopes, list(map(Scope, namespaces))).run(look)
 
     terminal.log_as_notes()
     asyncio.run(watch())

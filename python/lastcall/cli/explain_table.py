@@ -36,8 +36,11 @@ def render(pods: list[Verdict], now: datetime, *, wide: bool, header: bool = Tru
         lines.append("".join(cells))
         if cause := _cause(pod):
             lines += [terminal.style(line, dim=True) for line in indented(cause)]
-        if pod.hint and (pod.finding != "Unfinished" or pod.hold or pod.guard or _is_stuck(pod, now)):
+        is_told = pod.hint and pod.hint in (cause or "")
+        if pod.hint and not is_told and (pod.finding != "Unfinished" or pod.hold or pod.guard or _is_stuck(pod, now)):
             lines += indented(f"Next: {pod.hint}")
+        if pod.profile or pod.rule:
+            lines += [terminal.style(line, dim=True) for line in indented(_policy(pod))]
         if pod.caution and pod.owner not in cautioned:
             cautioned.add(pod.owner)
             lines += [terminal.style(line, "yellow") for line in indented(f"Caution: {pod.caution}")]
@@ -52,7 +55,7 @@ def summary(pods: list[Verdict], now: datetime, failures_a_minute: int) -> str:
     text = f"{count(len(pods), 'pod')}: {counts}. {f'{stuck} stuck. ' * bool(stuck)}{len(due)} to finish now"
     text += f", but {unlabelled} not opted in." if unlabelled else "."
     if max(Counter(pod.namespace for pod in due if pod.may_clear).values(), default=0) > failures_a_minute:
-        text += f" A guard lets only {failures_a_minute} a minute in one namespace be failed for a grace."
+        text += f" A guard lets only {failures_a_minute} a minute in one namespace be failed for a grace or a rule."
     return text
 
 
@@ -61,6 +64,11 @@ def _row(pod: Verdict, now: datetime, *, wide: bool) -> list[str]:
     owner = pod.owner and f"{pod.owner[1].lower()}/{pod.owner[2]}"
     middle = [pod.reason, finding, owner, pod.node] if wide else [pod.reason or finding]
     return [cell or "-" for cell in (pod.namespace, pod.name, pod.verdict, *middle, _outlook(pod, now))]
+
+
+def _policy(pod: Verdict) -> str:
+    parts = [pod.profile and f"profile {pod.profile}", pod.rule and f"rule {pod.rule} ({pod.rule_action})"]
+    return f"Policy: {', '.join(filter(None, parts))}"
 
 
 def _is_stuck(pod: Verdict, now: datetime) -> bool:
@@ -82,7 +90,7 @@ def _outlook(pod: Verdict, now: datetime) -> str:
         is_moot = pod.verdict == "ignored" or (pod.hold == "foreign" and pod.verdict == "active" and not pod.upcoming)
         return "nothing" if is_moot else _NOTHING[pod.hold]
     if (plan := _plan(pod, now)) is None:
-        return "nothing"
+        return f"nothing: the rule {pod.rule} shields it" if pod.rule_action == "wait" else "nothing"
     if pod.guard:
         return f"nothing: {_GUARDS.get(pod.guard, 'a guard holds it')} ({pod.guard})"
     return plan if pod.opted_in else f"{plan}, if it had the label lastcall/enabled=true"
@@ -97,5 +105,5 @@ def _plan(pod: Verdict, now: datetime) -> str | None:
     if pod.hold == "draining":
         return f"finish it {when}, after the drain"
     if pod.upcoming == "Completed":
-        return f"finish it {when}, if its sidecar stays up"
+        return f"finish it {when}" + ", if its sidecar stays up" * (pod.hold != "lost")
     return f"fail it {when}, as {pod.upcoming}"

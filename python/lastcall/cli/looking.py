@@ -5,9 +5,12 @@ from datetime import UTC, datetime
 
 import click
 
+from lastcall import _core
 from lastcall.cli import options, settings, terminal
 from lastcall.cli.types import Namespace
 from lastcall.errors import InputError
+from lastcall.kube.selection import Selection
+from lastcall.library.policy import compiled
 from lastcall.survey import files
 from lastcall.survey.look import Look, Query
 
@@ -44,15 +47,22 @@ flags = options.group(
         help="Saved pods, with any Jobs, CronJobs, Events and nodes, as JSON or YAML. - is standard input. Repeatable.",
     ),
     click.option("--now", callback=_parse_now, metavar="RFC3339", help="Judge as at this time."),
+    options.namespace_selector_flag,
     options.output_option("table", "wide", "json", "yaml"),
 )
+
+
+def policy(values: options.Values) -> _core.Policy:
+    """It knows which pods a controller with these flags would take for opted in."""
+    selection = Selection((), (), options.DEFAULT_SELECTOR, values["namespace_selector"])
+    return selection.applied_to(compiled(settings.policy(values)))
 
 
 def take_a_look(values: options.Values, *, only_findings: bool = False) -> Look:
     if values["namespaces"] and values["all_namespaces"]:
         raise InputError("pass either -n or -A")
     query = Query(values["namespaces"], values["all_namespaces"], values["selector"], values.get("targets", ()))
-    look = Look(query, settings.policy(values), values["now"], only_findings=only_findings)
+    look = Look(query, policy(values), values["now"], only_findings=only_findings)
     if values["files"]:
         files.read_into(look, values["files"])
         return look

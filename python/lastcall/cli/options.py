@@ -1,5 +1,6 @@
 """Groups of flags that several commands share, and the settings that they become."""
 
+import re
 from collections.abc import Callable
 from functools import partial
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -40,6 +41,16 @@ connection_flags = group(
     flag("--as-group", multiple=True, metavar="GROUP", help="And as a member of this group. Repeatable."),
 )
 
+DEFAULT_SELECTOR = "lastcall/enabled=true"
+
+namespace_selector_flag = flag(
+    "--namespace-selector",
+    metavar="SELECTOR",
+    # One with no terms would match every namespace.
+    callback=lambda _, __, text: re.sub(r"^[\s,]*$", "", text or ""),
+    help="Every pod of a namespace with these labels is opted in, whatever its own labels.",
+)
+
 selection_flags = group(
     flag("--namespace", "-n", type=Name(), multiple=True, help="Watch only this namespace. Repeatable. Default: all."),
     flag(
@@ -52,9 +63,10 @@ selection_flags = group(
     flag(
         "--selector",
         "-l",
-        default="lastcall/enabled=true",
+        default=DEFAULT_SELECTOR,
         help="The label selector of the pods to watch. Empty means every pod.",
     ),
+    namespace_selector_flag,
 )
 
 daemon_flags = group(
@@ -101,7 +113,7 @@ def selection(values: Values) -> "Selection":
         named = tuple(name for name in named if name not in excluded)
         if not named:
             raise InputError("--exclude-namespace excludes every --namespace")
-    return Selection(named, excluded, values["selector"])
+    return Selection(named, excluded, values["selector"], values["namespace_selector"])
 
 
 def addresses(values: Values) -> "Addresses":

@@ -1,7 +1,8 @@
-"""A flag for each entry in the core's table of settings."""
+"""A flag for each entry in the core's table of settings, and one for the policy file."""
 
 import math
 from datetime import timedelta
+from pathlib import Path
 from typing import Any, assert_never
 
 import click
@@ -9,7 +10,7 @@ import click
 from lastcall import _core
 from lastcall.cli.options import Values, flag, group
 from lastcall.cli.types import Duration
-from lastcall.library.policy import Policy
+from lastcall.library.policy import Policy, PolicyFile
 from lastcall.library.settings import TABLE, default, keyword
 
 
@@ -35,7 +36,13 @@ def _attributes(setting: _core.Setting) -> dict[str, Any]:
 
 
 flags = group(
-    *(flag(flag_name(it), help=it.help + " Repeatable." * (it.form == "globs"), **_attributes(it)) for it in TABLE)
+    *(flag(flag_name(it), help=it.help + " Repeatable." * (it.form == "globs"), **_attributes(it)) for it in TABLE),
+    flag(
+        "--policy-file",
+        type=click.Path(path_type=Path, readable=False),
+        metavar="FILE",
+        help="Profiles of settings, and rules. A daemon reads it again when it changes.",
+    ),
 )
 
 
@@ -46,4 +53,5 @@ def policy(values: Values) -> Policy:
             return None if given == math.inf else timedelta(seconds=given)
         return given
 
-    return Policy(**{keyword(setting): value(setting) for setting in TABLE})
+    file = values["policy_file"] and PolicyFile.read(values["policy_file"])
+    return Policy(file=file, **{keyword(setting): value(setting) for setting in TABLE})

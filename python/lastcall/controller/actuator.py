@@ -1,4 +1,4 @@
-"""The one place that changes a pod. Every write goes to `pods/status`."""
+"""The one place that changes a pod or a Job. Every write goes to its `status`."""
 
 import asyncio
 from dataclasses import dataclass
@@ -36,6 +36,8 @@ def _effect(action: Action) -> _Effect:
             return _Effect(False, True, (False, "FinishedByPhase"), "wrote the phase, as signals did not end the pod")
         case Action.REPAIR:
             return _Effect(False, True, None, "wrote the phase again, as the kubelet had put it back")
+        case Action.FAIL_JOB:
+            raise ValueError("that write is to the Job")
         case _:
             assert_never(action)
 
@@ -56,6 +58,28 @@ class Actuator:
             metadata = {"resourceVersion": finish.resource_version, "annotations": dict([finish.record])}
             await self._patch(finish.pod, metadata, self._status(finish, effect))
         self._account(finish, effect)
+
+    async def fail_job(self, finish: _core.Finish, job: Route, version: str) -> None:
+        """The Job controller then fails the Job with this reason. Fails with 409 if the Job has changed."""
+        verdict = finish.verdict
+        if not self.dry_run:
+            condition = self._condition("", True, verdict.reason or "", f"Pod {verdict.name}: {verdict.message}")
+            condition |= {"type": "FailureTarget", "lastProbeTime": condition["lastTransitionTime"]}
+            patch = {"metadata": {"resourceVersion": version}, "status": {"conditions": [condition]}}
+            await self._client.fetch("patch", job._replace(resource="jobs/status"), patch, accept=PROTOBUF)
+        what = "would fail the pod's Job" if self.dry_run else "failed the pod's Job"
+        log.info(what, pod=finish.pod, job=job.name, reason=verdict.reason)
+        await self._close_job_request(finish, "Failed", "")
+
+    async def spare_job(self, finish: _core.Finish, why: str) -> None:
+        log.info("sparing the pod's Job", pod=finish.pod, why=why)
+        await self._close_job_request(finish, "Spared", f"The Job was left alone, as {why}.")
+
+    async def _close_job_request(self, finish: _core.Finish, result: str, message: str) -> None:
+        metrics.JOBS.labels(result.lower(), str(self.dry_run).lower()).inc()
+        if not self.dry_run:
+            condition = self._condition("FailJob", False, f"Job{result}", message)
+            await self._patch(finish.pod, {}, {"conditions": [condition]})
 
     async def mark_reported(self, pod: _core.PodRef, complete: bool, served: list[str]) -> None:
         """Adds receivers to those that have had the verdict, which may include another installation's.
@@ -89,6 +113,8 @@ class Actuator:
                 conditions.append(self._condition("Retryable", True, reason))
             if finish.unrecoverable:
                 conditions.append(self._condition("Unrecoverable", True, reason))
+            if finish.fails_job:
+                conditions.append(self._condition("FailJob", True, "Requested"))
             if self._webhooks:
                 conditions.append(self._condition("Reported", False, "Pending"))
         if effect.signalled:

@@ -11,6 +11,7 @@ from lastcall.admission.conversion import Converter
 from lastcall.admission.gate import Gate
 from lastcall.admission.server import AdmissionServer
 from lastcall.controller.actuator import Actuator
+from lastcall.controller.jobs import JobFailer
 from lastcall.controller.reconciler import Reconciler
 from lastcall.controller.settings import ControllerSettings
 from lastcall.controller.watches import new_cache
@@ -19,7 +20,7 @@ from lastcall.errors import LastcallError
 from lastcall.kube.cache import Cache
 from lastcall.kube.client import Client
 from lastcall.kube.credentials import Credentials
-from lastcall.library.policy import compiled
+from lastcall.policy_watch import PolicyWatch
 from lastcall.report.reporter import Reporter
 from lastcall.runtime.clock import Clock
 from lastcall.runtime.supervisor import Supervisor, cancel
@@ -65,13 +66,14 @@ async def run(settings: ControllerSettings, stop: asyncio.Event) -> None:
 
         # The cache feeds the reconciler, which feeds the actuator and the reporter. The webhooks only read the cache.
         installation = elector.lease_name if elector else f"{socket.gethostname()}/{os.getpid()}"
-        cache = new_cache(settings, installation, client, clock)
+        policy = PolicyWatch(settings.policy, settings.selection)
+        cache = new_cache(settings, policy.in_force, installation, client, clock)
         actuator = Actuator(client, cache.store, clock, dry_run=dry_run, webhooks=bool(settings.reports.webhooks))
         reporter = Reporter(
             settings.reports, client, actuator.mark_reported, clock, qps=settings.api_qps, dry_run=dry_run
         )
-        limit = settings.policy.max_failures_per_minute
-        reconciler = Reconciler(cache, actuator, reporter, clock, qps=settings.api_qps, failures_a_minute=limit)
+        jobs = JobFailer(client, cache.store, actuator, clock)
+        reconciler = Reconciler(cache, actuator, jobs, reporter, clock, qps=settings.api_qps)
         admission = _admission(settings, credentials, client, cache, clock)
         _say_what_starts(settings, client)
 
@@ -83,6 +85,7 @@ async def run(settings: ControllerSettings, stop: asyncio.Event) -> None:
         supervisor = await stack.enter_async_context(Supervisor())
         if admission:
             await stack.enter_async_context(admission.serving())
+        policy.start(cache, supervisor)
         cache.start(supervisor)
         supervisor.start("reporter", reporter.run())
         supervisor.start("reconciler", _lead(cache, elector, reconciler))
@@ -118,7 +121,7 @@ def _admission(
     # Their pods may be what the gate itself needs in order to run.
     bypassed = {"kube-system", credentials.namespace} if credentials.in_cluster else {"kube-system"}
     gate = Gate(cache, client, clock, bypassed=bypassed, is_open=settings.dry_run or not settings.admission.gate)
-    converter = Converter(settings.selection, compiled(settings.policy), cache, client, clock, dry_run=settings.dry_run)
+    converter = Converter(settings.selection, cache, client, clock, dry_run=settings.dry_run)
     return AdmissionServer(settings.admission, gate, converter)
 
 
@@ -128,6 +131,7 @@ def _say_what_starts(settings: ControllerSettings, client: Client) -> None:
         version=_core.__version__,
         server=client.host,
         selector=settings.selection.selector,
+        namespace_selector=settings.selection.namespace_selector or None,
     )
     if not settings.dry_run and not (settings.admission and settings.admission.gate):
         log.warning(_NO_GATE)

@@ -1,6 +1,7 @@
 """The limits that go by what the leader has done. The guards that go by one pod alone are in the core's plan."""
 
 from dataclasses import dataclass
+from itertools import islice
 
 from lastcall import _core
 from lastcall.runtime.pacing import Backoff
@@ -12,19 +13,18 @@ _REPAIRS_REMEMBERED_FOR = 300.0
 
 
 class FailureBudget:
-    """At most `limit` pods of a namespace are failed in any minute. A pod counts once, however often it is tried."""
+    """Only so many pods of a namespace are failed in any minute. A pod counts once, however often it is tried."""
 
-    def __init__(self, limit: int) -> None:
-        self.limit = limit
+    def __init__(self) -> None:
         self._spent: dict[str, dict[str, float]] = {}
         """By namespace and UID, oldest first."""
 
-    def wait(self, pod: _core.PodRef, now: float) -> float:
+    def wait(self, pod: _core.PodRef, limit: int, now: float) -> float:
         """Seconds until the pod may be failed."""
         spent = self._recent(pod.namespace, now)
-        if len(spent) < self.limit or pod.uid in spent:
+        if len(spent) < limit or pod.uid in spent:
             return 0.0
-        return next(iter(spent.values()), now) + _WINDOW - now
+        return next(islice(spent.values(), len(spent) - limit, None), now) + _WINDOW - now
 
     def spend(self, pod: _core.PodRef, now: float) -> bool:
         """False if the pod was counted already."""

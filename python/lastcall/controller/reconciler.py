@@ -9,6 +9,7 @@ from typing import assert_never
 from lastcall import _core
 from lastcall.controller.actuator import Actuator
 from lastcall.controller.guards import FailureBudget, RepairPace
+from lastcall.controller.jobs import JobFailer
 from lastcall.kube.cache import BATCH, Cache
 from lastcall.kube.client import ApiError, FencedError
 from lastcall.report.reporter import Reporter
@@ -21,6 +22,7 @@ _WORKERS = 32
 _BACKOFF = Backoff(0.2, 60)
 _SHARE_OF_RETRIES = 0.25
 _WHILE_BLIND = 0.1
+_WHILE_A_POD_STARTS = 3.0
 _CONFLICTS_BEFORE_BACKING_OFF = 3
 _REFUSALS_BEFORE_WARNING = 3
 _SLOWED_REPAIRS_BEFORE_WARNING = 5
@@ -60,14 +62,15 @@ class Reconciler:
     """First writes, retries and repairs each have a lane, so that none of them waits behind another."""
 
     def __init__(
-        self, cache: Cache, actuator: Actuator, reporter: Reporter, clock: Clock, *, qps: float, failures_a_minute: int
+        self, cache: Cache, actuator: Actuator, jobs: JobFailer, reporter: Reporter, clock: Clock, *, qps: float
     ) -> None:
         self._cache = cache
         self._store = cache.store
         self._actuator = actuator
+        self._jobs = jobs
         self._reporter = reporter
         self._clock = clock
-        self._budget = FailureBudget(failures_a_minute)
+        self._budget = FailureBudget()
         self._pace = RepairPace()
         self._lanes = {
             "repairs": _Lane(TokenBucket(0)),
@@ -165,8 +168,8 @@ class Reconciler:
             return Result(wait) if (wait := self._pace.wait(pod, now)) else finish
         if not self._store.sees(pod.uid):
             return Result(_WHILE_BLIND)
-        if finish.from_grace and (wait := self._budget.wait(pod, now)):
-            why = f"the namespace has reached --max-failures-per-minute ({self._budget.limit})"
+        if finish.from_grace and (wait := self._budget.wait(pod, finish.failures_a_minute, now)):
+            why = f"the namespace has reached --max-failures-per-minute ({finish.failures_a_minute})"
             self._warn_once(pod, "FailureRateLimited", _not_finishing(finish, why), "leaving pod alone")
             return Result(wait)
         return finish
@@ -178,7 +181,8 @@ class Reconciler:
         spent = finish.from_grace and self._budget.spend(pod, now)
         self._writes += 1
         try:
-            await self._actuator.finish(finish)
+            if not await self._act(finish):
+                return Result(_WHILE_A_POD_STARTS)
         except ApiError as error:
             # A write with no clear refusal may have landed, and so stays counted.
             if spent and 400 <= error.status < 500:
@@ -199,15 +203,28 @@ class Reconciler:
         self._failures.pop(_key(pod), None)
         return Result()
 
+    async def _act(self, finish: _core.Finish) -> bool:
+        """False if it is too early."""
+        if finish.action == _core.Action.FAIL_JOB:
+            return await self._jobs.settle(finish)
+        await self._actuator.finish(finish)
+        if finish.fails_job and self._actuator.dry_run:  # Only a write would bring the pod back for that.
+            await self._jobs.settle(finish)
+        return True
+
     def _after_failure(self, finish: _core.Finish, error: ApiError) -> Result:
         failures = self._failures.setdefault(_key(finish.pod), _Failures())
         if error.status == 409:
             failures.conflicts += 1  # The watch brings the newer pod, which is judged at once. The timer is a net.
         elif not isinstance(error, FencedError):
             failures.others += 1
-            self._failure_log.warning("cannot finish pod yet", pod=finish.pod, error=error)
+            what = "fail the pod's Job" if finish.action == _core.Action.FAIL_JOB else "finish pod"
+            self._failure_log.warning(f"cannot {what} yet", pod=finish.pod, error=error)
             if error.status and failures.others >= _REFUSALS_BEFORE_WARNING:
-                self._warn_once(finish.pod, "FinishRefused", _not_finishing(finish, str(error)), None)
+                if finish.action == _core.Action.FAIL_JOB:
+                    self._warn_once(finish.pod, "FailJobRefused", f"Not failing the pod's Job: {error}", None)
+                else:
+                    self._warn_once(finish.pod, "FinishRefused", _not_finishing(finish, str(error)), None)
         return Result(_BACKOFF.delay(max(1, failures.conflicts + failures.others), error.retry_after))
 
 

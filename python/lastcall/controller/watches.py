@@ -8,7 +8,6 @@ from lastcall.kube.cache import Cache
 from lastcall.kube.client import Client
 from lastcall.kube.reflector import Source
 from lastcall.kube.selection import Scope
-from lastcall.library.policy import compiled
 from lastcall.runtime.clock import Clock
 from lastcall.telemetry import metrics
 
@@ -18,11 +17,13 @@ _WITHOUT_JOBS = "reports cannot tell of a CronJob, a suspension or an index that
 _MAX_RESOURCES = 32
 
 
-def new_cache(settings: ControllerSettings, installation: str, client: Client, clock: Clock) -> Cache:
+def new_cache(
+    settings: ControllerSettings, policy: _core.Policy, installation: str, client: Client, clock: Clock
+) -> Cache:
     scopes = settings.selection.scopes()
     receivers = [webhook.receiver() for webhook in settings.reports.webhooks]
     horizon = clock.wall() - settings.reports.lookback
-    store = _core.Store.for_controller(compiled(settings.policy), len(scopes), installation, receivers, horizon)
+    store = _core.Store.for_controller(policy, len(scopes), installation, receivers, horizon)
 
     cache = Cache(client, store, scopes, clock)
     # Any pod can ask for a grace in its annotations, so both kinds are needed whatever the flags say.

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator
 
 from lastcall import _core
 from lastcall._core import Sight
+from lastcall.errors import LastcallError
 from lastcall.kube.client import Client
 from lastcall.kube.reflector import Forbidden, Reflector, Source
 from lastcall.kube.selection import Scope
@@ -38,15 +39,21 @@ class Cache:
         self._sooner = asyncio.Event()
         self._waking_at = math.inf
         self._facts: list[Reflector] = []
+        self._unstarted: asyncio.Queue[Reflector] = asyncio.Queue()
         self._pods = [
             self._reflector(Source("pods", scope, "those pods are left alone"), number)
             for number, scope in enumerate(scopes)
         ]
 
     def watch(self, source: Source, scope: int = 0) -> Reflector:
-        """Adds a kind of fact. `scope` numbers the pods that it is about, if not all."""
-        self._facts.append(self._reflector(source, scope))
-        return self._facts[-1]
+        """Adds a kind of fact, at any time. `scope` numbers the pods that it is about, if not all."""
+        self._facts.append(reflector := self._reflector(source, scope))
+        self._unstarted.put_nowait(reflector)
+        return reflector
+
+    def set_policy(self, policy: _core.Policy) -> None:
+        self.store.set_policy(policy)
+        self._on_change([])
 
     def subscribe(self, handler: Handler) -> None:
         """From now on. The work that arose earlier is in `backlog`."""
@@ -105,13 +112,20 @@ class Cache:
             assert isinstance(self._pods[0].state, Forbidden)
             raise self._pods[0].state.refusal
         async with Supervisor() as supervisor:
-            for reflector in self._facts:
-                supervisor.start(reflector.source.resource, reflector.run())
+            supervisor.start("reflectors", self._run_reflectors())
             with contextlib.suppress(TimeoutError):
                 async with asyncio.timeout(_FACTS_TIMEOUT):
                     await self._until(lambda: all(it.sight != Sight.BLIND for it in self._facts))
             self.synced.set()
             await supervisor.run_until(asyncio.Event())
+
+    async def _run_reflectors(self) -> None:
+        try:
+            async with asyncio.TaskGroup() as running:
+                while True:
+                    running.create_task((await self._unstarted.get()).run())
+        except* LastcallError as errors:
+            raise errors.exceptions[0] from None
 
     async def _until(self, holds: Callable[[], bool]) -> None:
         while not holds():

@@ -21,18 +21,31 @@ class Selection:
     """None named means all."""
     excluded: tuple[str, ...]
     selector: str
+    namespace_selector: str = ""
+    """Every pod of a namespace with these labels is opted in too. Empty is no namespace."""
 
     def covers(self, namespace: str) -> bool:
         return namespace in self.namespaces if self.namespaces else namespace not in self.excluded
 
     def compiled_selector(self) -> _core.Selector:
-        try:
-            return _core.Selector(self.selector)
-        except ValueError as error:
-            raise InputError(f"{error}; check --selector") from None
+        return _compile(self.selector, "--selector")
+
+    def applied_to(self, policy: _core.Policy) -> _core.Policy:
+        if not self.namespace_selector:
+            return policy
+        return policy.opting_in(self.compiled_selector(), _compile(self.namespace_selector, "--namespace-selector"))
 
     def scopes(self, *fields: str) -> list[Scope]:
+        # No watch can select pods by their namespace's labels, so the store then gets them all.
+        labels = "" if self.namespace_selector else self.selector
         if self.namespaces:
-            return [Scope(namespace, self.selector, ",".join(fields)) for namespace in self.namespaces]
+            return [Scope(namespace, labels, ",".join(fields)) for namespace in self.namespaces]
         exclusions = [f"metadata.namespace!={namespace}" for namespace in self.excluded]
-        return [Scope(None, self.selector, ",".join([*fields, *exclusions]))]
+        return [Scope(None, labels, ",".join([*fields, *exclusions]))]
+
+
+def _compile(selector: str, flag: str) -> _core.Selector:
+    try:
+        return _core.Selector(selector)
+    except ValueError as error:
+        raise InputError(f"{error}; check {flag}") from None

@@ -1,8 +1,33 @@
 from dataclasses import dataclass, field
+from os import PathLike
+from pathlib import Path
+from typing import Any, Self
 
 from lastcall import _core
 from lastcall.errors import InputError
 from lastcall.library.settings import TABLE, Settings, keyword, spell
+
+_MAX_FILE_BYTES = 1 << 20  # All that a ConfigMap holds.
+
+
+@dataclass(frozen=True)
+class PolicyFile:
+    path: Path
+    text: str = field(repr=False)
+
+    @classmethod
+    def read(cls, path: Path) -> Self:
+        try:
+            with path.open("rb") as stream:
+                data = stream.read(_MAX_FILE_BYTES + 1)
+            if len(data) > _MAX_FILE_BYTES:
+                raise InputError(f"{path}: a policy file may be at most 1 MiB")
+            return cls(path, data.decode("utf-8-sig"))
+        except OSError as error:
+            raise InputError(f"cannot read {path}: {error.strerror}") from None
+        except UnicodeDecodeError as error:
+            line = data.count(b"\n", 0, error.start) + 1
+            raise InputError(f"{path}: line {line}: not UTF-8; save the file as that") from None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -13,7 +38,13 @@ class Policy(Settings):
     A drain of None is 15s, or 3s when only sidecars known by name are left.
     """
 
+    file: PolicyFile | None = None
     _compiled: _core.Policy = field(init=False, repr=False, compare=False)
+
+    @classmethod
+    def from_file(cls, path: str | PathLike[str], **settings: Any) -> Self:
+        """With the profiles and rules of a policy file, over `settings`. Raises InputError for a mistake in it."""
+        return cls(file=PolicyFile.read(Path(path)), **settings)
 
     def __post_init__(self) -> None:
         spelled = {}
@@ -25,9 +56,15 @@ class Policy(Settings):
             if (text := spell(setting, value)) is not None:
                 spelled[setting.name] = text
         try:
-            object.__setattr__(self, "_compiled", _core.Policy(spelled))
+            policy = _core.Policy(spelled)
         except ValueError as error:
             raise InputError(str(error)) from None
+        if self.file:
+            try:
+                policy = policy.with_file(self.file.text)
+            except ValueError as error:
+                raise InputError(f"{self.file.path}: {error}") from None
+        object.__setattr__(self, "_compiled", policy)
 
 
 def compiled(policy: Policy) -> _core.Policy:

@@ -25,5 +25,7 @@ class Settings:
     stuck_after: timedelta | str | None = "10m"
     finish_by: str = "phase"
     native_sidecars: bool = False
+    fail_job: bool = False
+    lost_node_grace: timedelta | str | None = None
     max_termination_grace: timedelta | str | None = "5m"
     max_failures_per_minute: int = 20

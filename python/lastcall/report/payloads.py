@@ -50,7 +50,7 @@ def cloud_event(message: Message) -> bytes:
             "cronJob": report.cron_job,
             "labels": report.labels,
             "logTail": log_tail,
-            "hint": _hint(report),
+            "hint": verdict.hint if report.is_stuck else verdict.rule_hint,
             **finding,
         },
     }
@@ -66,7 +66,8 @@ def slack(message: Message) -> bytes:
     what = f"is stuck: {verdict.finding}" if report.is_stuck else f"{verdict.verdict}: {verdict.reason}"
     title = _core.inert(f"{f'[{cluster}] ' if cluster else ''}Pod {report.pod}{owner} {what}")
     tail = "\n".join(map(_core.inert, (log_tail or "").splitlines()))
-    parts = (title, verdict.cause if report.is_stuck else verdict.message, _hint(report), tail)
+    # A verdict's message holds its rule's hint.
+    parts = (title, *((verdict.cause, verdict.hint) if report.is_stuck else (verdict.message,)), tail)
     sections = [_escape(part)[-_SLACK_BLOCK_CHARACTERS:] for part in parts if part and part.strip()]
     # Imitators parse `text` whatever they are told, but not inside a code block.
     fenced = "\n".join(sections).replace("`", "'")
@@ -80,10 +81,6 @@ def slack(message: Message) -> bytes:
         ],
     }
     return json.dumps(body).encode()
-
-
-def _hint(report: _core.Report) -> str | None:
-    return report.verdict.hint if report.is_stuck else None
 
 
 def _escape(text: str) -> str:

@@ -6,7 +6,7 @@ from datetime import datetime, timedelta
 from lastcall import _core
 from lastcall.errors import InputError
 from lastcall.library.classify import DEFAULT_POLICY, Pods, moment, serialise
-from lastcall.library.policy import Policy
+from lastcall.library.policy import Policy, compiled
 from lastcall.survey.look import Look, Query
 from lastcall.survey.models import StuckWork, Target
 from lastcall.survey.outcome import WaitResult
@@ -32,7 +32,7 @@ def audit(
     What could not be read is logged as a warning. Raises LastcallError if the pods cannot be had at all.
     """
     query = Query((namespace,) if namespace and not all_namespaces else (), all_namespaces, selector)
-    look = Look(query, policy or DEFAULT_POLICY, moment(now), only_findings=True)
+    look = Look(query, compiled(policy or DEFAULT_POLICY), moment(now), only_findings=True)
     if objects is None:
         import asyncio
 

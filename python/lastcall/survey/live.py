@@ -48,10 +48,22 @@ class _Lister:
     async def facts(self, namespaces: Namespaces) -> None:
         seen = {"nodes": await self._learn(Route("nodes")), "Events": True, "Jobs": True, "CronJobs": True}
         for namespace in namespaces:
+            if self._look.needs_namespaces:
+                seen["namespaces"] = await self._labels(namespace) and seen.get("namespaces", True)
             seen["Events"] &= await self._events(namespace)
             seen["Jobs"] &= await self._learn(Route("jobs", namespace))
             seen["CronJobs"] &= bool(self._named_pods) or await self._learn(Route("cronjobs", namespace))
         self._look.unseen = [kind for kind, was_seen in seen.items() if not was_seen]
+
+    async def _labels(self, namespace: str | None) -> bool:
+        """A team may often get its own namespace, and list none."""
+        if namespace is None:
+            return await self._learn(Route("namespaces"))
+        try:
+            self._look.learn(await self._client.fetch("get", Route("namespaces", name=namespace)), self._client.host)
+        except (ApiError, InputError):
+            return False
+        return True
 
     async def _events(self, namespace: str | None) -> bool:
         wanted = [f"kind=Pod,{{about}}.name={name}" for name in self._named_pods]

@@ -8,7 +8,6 @@ from datetime import datetime
 
 from lastcall import _core
 from lastcall.errors import InputError
-from lastcall.library.policy import Policy, compiled
 from lastcall.survey.models import CronJob, Finding, Job, StuckWork, Target
 from lastcall.survey.schedule import blockage
 
@@ -33,11 +32,12 @@ class Query:
 
 
 class Look:
-    def __init__(self, query: Query, policy: Policy, now: datetime, *, only_findings: bool = False) -> None:
+    def __init__(self, query: Query, policy: _core.Policy, now: datetime, *, only_findings: bool = False) -> None:
         self.query = query
         self.now = now
+        self.needs_namespaces = policy.reads_namespaces
         self.survey = _core.Survey(
-            compiled(policy),
+            policy,
             now.timestamp(),
             namespaces=[*query.namespaces],
             selector=query.compiled_selector(),

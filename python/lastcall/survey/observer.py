@@ -9,7 +9,6 @@ from lastcall.kube.cache import Cache
 from lastcall.kube.client import Client
 from lastcall.kube.reflector import Forbidden, Source
 from lastcall.kube.selection import Scope
-from lastcall.library.policy import Policy, compiled
 from lastcall.runtime.clock import Clock
 from lastcall.runtime.supervisor import Supervisor
 from lastcall.survey.live import CORE_API
@@ -20,12 +19,14 @@ _SHARE_OF_A_CORE = 0.1
 
 class Observer:
     def __init__(
-        self, client: Client, policy: Policy, pods: list[Scope], jobs: list[Scope], *, keeps_ended: bool = False
+        self, client: Client, policy: _core.Policy, pods: list[Scope], jobs: list[Scope], *, keeps_ended: bool = False
     ) -> None:
         self._clock = Clock()
-        store = _core.Store.for_observer(compiled(policy), len(pods), keeps_ended)
+        store = _core.Store.for_observer(policy, len(pods), keeps_ended)
         self._cache = Cache(client, store, pods, self._clock)
         self._cache.watch(Source("nodes", Scope(), "a lost node goes unnoticed"))
+        if policy.reads_namespaces:
+            self._cache.watch(Source("namespaces", Scope(), "no namespace selector matches"))
         for number, scope in enumerate(pods):
             for fields in ("involvedObject.kind=Pod", "involvedObject.kind=Job,reason=FailedCreate"):
                 events = Scope(scope.namespace, fields=fields)

@@ -9,7 +9,7 @@ from lastcall import _core
 from lastcall.kube.credentials import Connection
 from lastcall.kube.routes import Route
 from lastcall.kube.selection import Scope
-from lastcall.library.policy import Policy
+from lastcall.library.policy import Policy, compiled
 from lastcall.survey import outcome
 from lastcall.survey.live import connect
 from lastcall.survey.look import Query
@@ -44,7 +44,7 @@ class Waiter:
                 pods, jobs = Scope(namespace, ",".join(map("=".join, labels.items()))), [itself]
             else:
                 pods, jobs = itself, []
-            observer = Observer(client, policy, [pods], jobs, keeps_ended=True)
+            observer = Observer(client, compiled(policy), [pods], jobs, keeps_ended=True)
 
             def look(survey: _core.Survey, now: datetime) -> bool:
                 if self._result is None and observer.has_jobs():

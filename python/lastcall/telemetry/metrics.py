@@ -25,6 +25,8 @@ class Breakdown(Gauge):
 
 BUILD = Gauge("lastcall_build_info", "Always 1.", ["version"])
 LEADER = Gauge("lastcall_leader", "1 while this replica may change pods; 0 on a standby and in a dry run.")
+POLICY_BROKEN = Gauge("lastcall_policy_file_broken", "1 while the file cannot be used, and the last good one is.")
+POLICY_RELOADS = Counter("lastcall_policy_reloads_total", "Changes to the policy file that were put in force.")
 
 PODS = Breakdown("lastcall_pods", "Watched pods.", ["verdict"])
 STUCK_PODS = Breakdown("lastcall_stuck_pods", "Pods with a finding that is older than stuck-after.", ["finding"])
@@ -45,6 +47,7 @@ FINISH_DELAY = Histogram(
 )
 REPAIRS = Counter("lastcall_race_repairs_total", "Phases written again after the kubelet put one back.")
 FALLBACKS = Counter("lastcall_signal_fallbacks_total", "Pods finished by phase after being left to signals.")
+JOBS = Counter("lastcall_jobs_total", "Jobs that fail-job has failed or spared, or would have.", ["result", "dry_run"])
 WARNINGS = Counter("lastcall_warnings_total", "Pods warned about, including those that a guard held back.", ["reason"])
 
 WATCH_STALENESS = Gauge("lastcall_watch_staleness_seconds", "Time since the quietest watch last heard from the server.")

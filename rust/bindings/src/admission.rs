@@ -1,9 +1,7 @@
-use lastcall_core::api::pod::Pod;
-use lastcall_core::{admission, policy, wire};
+use lastcall_core::{admission, policy};
 use pyo3::prelude::*;
 
 use crate::convert::{from_seconds, value_error};
-use crate::policy::Policy;
 
 #[pyclass(module = "lastcall._core")]
 pub struct Room(admission::Room);
@@ -38,15 +36,4 @@ impl Selector {
     fn new(text: &str) -> PyResult<Self> {
         policy::Selector::parse(text).map(Self).map_err(|term| value_error(format!("cannot read the term {term:?}")))
     }
-}
-
-#[pyfunction]
-pub fn sidecars_to_convert(
-    pod: &[u8],
-    selector: &Selector,
-    policy: &Policy,
-    minor: u8,
-) -> PyResult<Option<Vec<String>>> {
-    let pod = wire::read_object::<Pod>(pod).map_err(value_error)?;
-    Ok(selector.0.matches(&pod.meta).then(|| admission::sidecars_to_convert(&pod, &policy.0, minor)).flatten())
 }

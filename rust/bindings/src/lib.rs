@@ -19,11 +19,11 @@ mod _core {
     use pyo3::prelude::*;
 
     #[pymodule_export]
-    use crate::admission::{Room, Selector, sidecars_to_convert};
+    use crate::admission::{Room, Selector};
     #[pymodule_export]
     use crate::convert::{continue_token, format_duration, inert, parse_duration, status_message};
     #[pymodule_export]
-    use crate::policy::{Policy, Setting, settings};
+    use crate::policy::{Policy, Setting, policy_schema, settings};
     #[pymodule_export]
     use crate::procfs::{Process, Scanner, check_pidfd};
     #[pymodule_export]
@@ -33,7 +33,7 @@ mod _core {
     #[pymodule_export]
     use crate::survey::Survey;
     #[pymodule_export]
-    use crate::work::{Action, Finish, Notice, PodRef, Receiver, Report, Stop};
+    use crate::work::{Action, Finish, Notice, Objection, PodRef, Receiver, Report, Stop};
 
     #[pymodule_init]
     fn init(module: &Bound<'_, PyModule>) -> PyResult<()> {

@@ -1,8 +1,9 @@
 use std::collections::BTreeMap;
 
-use lastcall_core::policy::{self, Form, SETTINGS, Scope};
+use lastcall_core::policy::{self, Form, OptIn, SETTINGS, Scope};
 use pyo3::prelude::*;
 
+use crate::admission::Selector;
 use crate::convert::value_error;
 
 #[pyclass(frozen, module = "lastcall._core")]
@@ -16,11 +17,33 @@ impl Policy {
         settings.iter().try_for_each(|(name, value)| policy.set(name, value)).map_err(value_error)?;
         Ok(Self(policy))
     }
+
+    fn with_file(&self, py: Python, text: &str) -> PyResult<Self> {
+        let mut policy = self.0.clone();
+        py.detach(|| policy.read_file(text)).map_err(value_error)?;
+        Ok(Self(policy))
+    }
+
+    fn opting_in(&self, pods: &Selector, namespaces: &Selector) -> Self {
+        let opt_in = Some(OptIn { pods: pods.0.clone(), namespaces: namespaces.0.clone() });
+        Self(policy::Policy { opt_in, ..self.0.clone() })
+    }
+
+    #[getter]
+    fn reads_namespaces(&self) -> bool {
+        self.0.reads_namespaces()
+    }
+
+    #[getter]
+    fn counts(&self) -> (usize, usize) {
+        self.0.file.as_ref().map_or((0, 0), |file| (file.profiles.len(), file.rules.len()))
+    }
 }
 
 #[pyclass(frozen, get_all, module = "lastcall._core")]
 pub struct Setting {
     name: &'static str,
+    key: String,
     form: &'static str,
     choices: Vec<&'static str>,
     default: &'static str,
@@ -30,7 +53,8 @@ pub struct Setting {
 
 #[pyfunction]
 pub fn settings() -> Vec<Setting> {
-    let convert = |&policy::Setting { name, form, default, scope, help, .. }| {
+    let convert = |setting: &policy::Setting| {
+        let policy::Setting { name, form, default, scope, help, .. } = *setting;
         let (form, choices) = match form {
             Form::Switch => ("switch", &[][..]),
             Form::Count => ("count", &[][..]),
@@ -39,7 +63,20 @@ pub fn settings() -> Vec<Setting> {
             Form::Globs => ("globs", &[][..]),
             Form::Choice(choices) => ("choice", choices),
         };
-        Setting { name, form, choices: choices.into(), default, is_annotation: scope == Scope::Pod, help }
+        Setting {
+            name,
+            key: setting.key(),
+            form,
+            choices: choices.into(),
+            default,
+            is_annotation: scope == Scope::Pod,
+            help,
+        }
     };
     SETTINGS.iter().map(convert).collect()
+}
+
+#[pyfunction]
+pub fn policy_schema() -> String {
+    policy::file::json_schema().to_string()
 }

@@ -76,7 +76,7 @@ impl Verdict {
     }
 
     #[getter]
-    fn finding(&self) -> Option<String> {
+    fn finding(&self) -> Option<&str> {
         self.0.finding.as_ref().map(|found| found.kind.name())
     }
 
@@ -97,7 +97,27 @@ impl Verdict {
 
     #[getter]
     fn hint(&self) -> Option<&str> {
-        self.0.finding.as_ref().map(|found| &*found.hint)
+        self.0.hint()
+    }
+
+    #[getter]
+    fn profile(&self) -> Option<&str> {
+        self.0.profile.as_deref()
+    }
+
+    #[getter]
+    fn rule(&self) -> Option<&str> {
+        self.0.rule.as_ref().map(|rule| &*rule.name)
+    }
+
+    #[getter]
+    fn rule_action(&self) -> Option<&str> {
+        self.0.rule.as_ref().map(|rule| rule.effect.name())
+    }
+
+    #[getter]
+    fn rule_hint(&self) -> Option<&str> {
+        self.0.rule_hint.as_deref()
     }
 
     #[getter]

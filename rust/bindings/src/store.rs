@@ -1,17 +1,19 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
+use lastcall_core::api::pod::Pod;
 use lastcall_core::plan::{Installation, Mode};
-use lastcall_core::policy;
 use lastcall_core::rules::Outcome;
 use lastcall_core::rules::findings::FindingKind;
 use lastcall_core::store::{self, Now, Watched};
+use lastcall_core::wire;
 use pyo3::prelude::*;
 
+use crate::admission::Selector;
 use crate::convert::{from_seconds, seconds, value_error};
 use crate::policy::Policy;
 use crate::survey::Survey;
-use crate::work::{Receiver, to_python};
+use crate::work::{Objection, Receiver, to_python};
 
 fn moment((wall, steady): (f64, f64)) -> Now {
     Now { wall: from_seconds(wall), steady: Duration::try_from_secs_f64(steady).unwrap_or_default() }
@@ -44,6 +46,7 @@ impl Feed {
             "pods" => Watched::Pods { scope },
             "events" => Watched::Events { scope },
             "jobs" => Watched::Jobs { scope },
+            "namespaces" => Watched::Namespaces,
             "nodes" => Watched::Nodes,
             _ => return Err(value_error(format!("the store does not keep {resource}"))),
         })))
@@ -99,8 +102,8 @@ impl Store {
     }
 
     #[staticmethod]
-    fn for_agent(scopes: u16) -> Self {
-        Self(store::Store::new(policy::Policy::default(), Mode::Agent, scopes))
+    fn for_agent(policy: &Policy, scopes: u16) -> Self {
+        Self(store::Store::new(policy.0.clone(), Mode::Agent, scopes))
     }
 
     #[staticmethod]
@@ -140,6 +143,23 @@ impl Store {
         self.0.report_mark(uid)
     }
 
+    fn sidecars_to_convert(
+        &self,
+        pod: &[u8],
+        namespace: &str,
+        selector: &Selector,
+        minor: u8,
+    ) -> PyResult<Option<Vec<String>>> {
+        let mut pod = wire::read_object::<Pod>(pod).map_err(value_error)?;
+        pod.meta.namespace = namespace.into();
+        Ok(self.0.sidecars_to_convert(&pod, &selector.0, minor))
+    }
+
+    fn objection_among(&self, page: &[u8], failed: &str, failed_at: f64, now: f64) -> PyResult<Option<Objection>> {
+        let objection = self.0.objection_among(page, failed, from_seconds(failed_at), from_seconds(now));
+        Ok(objection.map_err(value_error)?.map(Objection::from))
+    }
+
     fn teardowns(&self, node: &str, now: f64) -> (Vec<String>, bool) {
         let (awaited, in_doubt) = self.0.teardowns(node, from_seconds(now));
         (awaited.iter().map(ToString::to_string).collect(), in_doubt)
@@ -167,7 +187,8 @@ impl Store {
 
     #[getter]
     fn stuck(&self) -> BTreeMap<String, usize> {
-        FindingKind::OF_PODS.map(FindingKind::name).into_iter().zip(self.0.census().stuck).collect()
+        let none = FindingKind::BUILT_IN.iter().filter(|kind| **kind != FindingKind::NoPods).map(|kind| (kind, &0));
+        none.chain(&self.0.census().stuck).map(|(kind, count)| (kind.name().into(), *count)).collect()
     }
 
     #[getter]

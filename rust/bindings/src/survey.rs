@@ -43,8 +43,12 @@ impl Survey {
     #[getter]
     fn lacks(&self) -> Vec<&'static str> {
         let known = &self.0.known;
-        let kinds =
-            [("Events", known.events.is_empty()), ("nodes", known.nodes.is_empty()), ("Jobs", known.jobs.is_empty())];
+        let kinds = [
+            ("Events", known.events.is_empty()),
+            ("nodes", known.nodes.is_empty()),
+            ("Jobs", known.jobs.is_empty()),
+            ("namespaces", self.0.lacks_namespaces()),
+        ];
         kinds.into_iter().filter_map(|(kind, is_lacking)| is_lacking.then_some(kind)).collect()
     }
 

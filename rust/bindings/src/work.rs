@@ -1,21 +1,25 @@
 use std::collections::BTreeMap;
 
+use lastcall_core::api::job::Job;
 use lastcall_core::api::pod::PreStop;
 use lastcall_core::plan::{self, WorkItem};
+use lastcall_core::rules::job_failure;
 use lastcall_core::rules::restart::Restart;
+use lastcall_core::wire;
 use pyo3::IntoPyObjectExt;
 use pyo3::prelude::*;
 
 use crate::convert::{self, Owner, seconds, value_error};
 use crate::rules::Verdict;
 
-#[pyclass(frozen, eq, hash, rename_all = "UPPERCASE", module = "lastcall._core")]
+#[pyclass(frozen, eq, hash, rename_all = "SCREAMING_SNAKE_CASE", module = "lastcall._core")]
 #[derive(Clone, Copy, PartialEq, Hash)]
 pub enum Action {
     Phase,
     Signal,
     Fallback,
     Repair,
+    FailJob,
 }
 
 #[pyclass(frozen, get_all, module = "lastcall._core")]
@@ -41,7 +45,10 @@ pub struct Finish {
     resource_version: String,
     due_since: f64,
     from_grace: bool,
+    failures_a_minute: u64,
     unrecoverable: bool,
+    fails_job: bool,
+    recorded_at: f64,
     record: (&'static str, String),
 }
 
@@ -98,6 +105,29 @@ impl Receiver {
     }
 }
 
+#[pyclass(frozen, get_all, module = "lastcall._core")]
+pub struct Objection {
+    is_final: bool,
+    why: String,
+}
+
+impl From<job_failure::Objection> for Objection {
+    fn from(objection: job_failure::Objection) -> Self {
+        match objection {
+            job_failure::Objection::NotYet => Self { is_final: false, why: "another pod may be starting".into() },
+            job_failure::Objection::Spare(why) => Self { is_final: true, why },
+        }
+    }
+}
+
+#[pymethods]
+impl Objection {
+    #[staticmethod]
+    fn of_job(job: &[u8], uid: &str) -> PyResult<Option<Self>> {
+        Ok(job_failure::by_job(&wire::read_object::<Job>(job).map_err(value_error)?, uid).map(Self::from))
+    }
+}
+
 pub fn to_python(py: Python, work: Vec<WorkItem>) -> PyResult<Vec<Py<PyAny>>> {
     work.into_iter().map(|item| one(py, item)).collect()
 }
@@ -114,12 +144,16 @@ fn one(py: Python, item: WorkItem) -> PyResult<Py<PyAny>> {
                 plan::Action::Signal => Action::Signal,
                 plan::Action::Fallback => Action::Fallback,
                 plan::Action::Repair => Action::Repair,
+                plan::Action::FailJob => Action::FailJob,
             },
             verdict: Py::new(py, Verdict(it.verdict))?,
             resource_version: it.resource_version,
             due_since: seconds(it.due_since),
             from_grace: it.from_grace,
+            failures_a_minute: it.failures_a_minute,
             unrecoverable: it.unrecoverable,
+            fails_job: it.fails_job,
+            recorded_at: seconds(it.recorded_at),
             record: it.record,
         }
         .into_py_any(py),

@@ -46,7 +46,7 @@ pub fn shell_word(word: &str) -> Cow<'_, str> {
 /// The candidate that `word` is most likely a misspelling of.
 pub fn nearest<'c>(word: &str, candidates: impl Iterator<Item = &'c str>) -> Option<&'c str> {
     let word: String = word.chars().take(100).flat_map(char::to_lowercase).collect();
-    let scored = candidates.map(|candidate| (strsim::jaro_winkler(&word, candidate), candidate));
+    let scored = candidates.map(|candidate| (strsim::jaro_winkler(&word, &candidate.to_lowercase()), candidate));
     scored.filter(|(score, _)| *score > 0.7).max_by(|a, b| a.0.total_cmp(&b.0)).map(|(_, candidate)| candidate)
 }
 

@@ -65,9 +65,9 @@ async def test_retries_do_not_spend_the_budget_of_first_writes():
 
 
 async def test_held_pods_spend_none_of_it_either():
-    world = World()
+    world = World(max_failures_per_minute=0)
     world.put({"metadata": {"name": "lost", "uid": "1"}}, "nodes")
-    async with world.leading(qps=10, failures_a_minute=0):
+    async with world.leading(qps=10):
         for number in range(150):
             on_a_lost_node = pod("image-pull-backoff", f"held-{number}", image_pull_grace="1s")
             on_a_lost_node["spec"]["nodeName"] = "lost"
@@ -97,9 +97,9 @@ async def test_a_pod_that_is_refused_again_and_again_gets_one_event_and_few_line
 
 @pytest.mark.parametrize(("status", "others_at_once"), [(403, True), (409, True), (500, False), ("hang", False)])
 async def test_only_a_clear_refusal_gives_the_namespace_its_failure_back(status, others_at_once):
-    world = World()
+    world = World(max_failures_per_minute=1)
     world.client.answer = refusing(status, "first")
-    async with world.leading(failures_a_minute=1):
+    async with world.leading():
         world.put(homeless("first"))
         await asyncio.sleep(1.1)
         world.put(homeless("first"), kind="DELETED"), world.put(homeless("second"))
@@ -110,8 +110,8 @@ async def test_only_a_clear_refusal_gives_the_namespace_its_failure_back(status,
 
 
 async def test_no_minute_holds_more_failures_than_the_limit():
-    world = World()
-    async with world.leading(failures_a_minute=3):
+    world = World(max_failures_per_minute=3)
+    async with world.leading():
         for number in range(7):
             world.put(homeless(f"pod-{number}"))
         world.put(homeless("other", "elsewhere"))

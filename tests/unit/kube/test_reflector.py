@@ -45,7 +45,7 @@ class Server:
 
     @contextlib.asynccontextmanager
     async def watched(self, *facts):
-        cache = Cache(self, _core.Store.for_agent(1), [Scope()], self.clock)
+        cache = Cache(self, _core.Store.for_agent(_core.Policy({}), 1), [Scope()], self.clock)
         for resource in facts:
             cache.watch(Source(resource, Scope(), "something is off"))
         async with Supervisor() as supervisor:

@@ -1,5 +1,6 @@
 //! Which of a new pod's sidecars can become native ones, and in what order.
 
+use crate::api::meta::Labels;
 use crate::api::pod::{Container, Pod, RestartPolicy};
 use crate::policy::{KnownSidecar, Policy};
 use crate::rules::is_foreign;
@@ -14,8 +15,8 @@ const HOST_PORTS: u8 = 34;
 /// Their names, in the order to start them. None if conversion is off for the pod.
 ///
 /// `minor` is the version of the cluster's oldest part.
-pub fn sidecars_to_convert(pod: &Pod, policy: &Policy, minor: u8) -> Option<Vec<String>> {
-    let Resolved { policy, roles, declared, opted_out, complaint } = Resolved::new(pod, policy);
+pub fn sidecars_to_convert(pod: &Pod, namespace: Option<&Labels>, policy: &Policy, minor: u8) -> Option<Vec<String>> {
+    let Resolved { policy, roles, declared, opted_out, complaint, .. } = Resolved::new(pod, namespace, policy);
     // A mirror pod only reflects what its kubelet has read from a file.
     let is_mirror = pod.meta.owner.as_ref().is_some_and(|owner| owner.kind == "Node");
     let is_batch = matches!(pod.restart_policy, RestartPolicy::Never | RestartPolicy::OnFailure);

@@ -15,6 +15,7 @@ pub struct Event<'a> {
     pub reporter: Text<'a>,
     /// When it last happened, by its reporter's clock.
     pub at: Option<Time>,
+    pub first: Option<Time>,
     pub count: i32,
 }
 
@@ -39,7 +40,7 @@ impl Kind for Event<'_> {
     type Object<'a> = Event<'a>;
 
     fn read<'a>(source: &mut impl Source<'a>, event: &mut Event<'a>) -> Result {
-        let Event { meta, regarding, warning, reason, note, reporter, at, count } = event;
+        let Event { meta, regarding, warning, reason, note, reporter, at, first, count } = event;
         let mut reported_by = |name: Text<'a>| {
             if !name.is_empty() {
                 *reporter = name;
@@ -47,7 +48,7 @@ impl Kind for Event<'_> {
         };
         fields!(source {
             1 "metadata" => meta.read(source)?,
-            2 "eventTime" => *at = source.time()?.max(*at),
+            2 "eventTime" => *first = source.time()?.or(*first),
             3 "series" => fields!(source {
                 1 "count" => *count = source.int32()?.max(*count),
                 2 "lastObservedTime" => *at = source.time()?.max(*at),
@@ -64,10 +65,11 @@ impl Kind for Event<'_> {
             10 "note" | "message" => *note = source.text()?,
             11 "type" => *warning = *source.bytes()? == *b"Warning",
             12 "deprecatedSource" | "source" => fields!(source { 1 "component" => reported_by(source.text()?) })?,
+            13 "deprecatedFirstTimestamp" | "firstTimestamp" => *first = source.time()?.or(*first),
             14 "deprecatedLastTimestamp" | "lastTimestamp" => *at = source.time()?.max(*at),
             15 "deprecatedCount" | "count" => *count = source.int32()?.max(*count),
         })?;
-        *at = at.or(meta.created);
+        *at = (*at).max(*first).or(meta.created);
         Ok(())
     }
 

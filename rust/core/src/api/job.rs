@@ -20,9 +20,12 @@ pub struct JobState {
     pub backoff_limit_per_index: Option<i32>,
     pub active_deadline_seconds: Option<i64>,
     pub suspended: bool,
-    /// It asks for no pods, or another controller than the built-in one makes them.
+    /// It asks for no pods.
     #[serde(skip)]
     pub is_idle: bool,
+    /// By another controller than the built-in one.
+    #[serde(skip)]
+    pub is_managed: bool,
     pub failure_rules: Vec<FailureRule>,
 
     #[serde(skip)]
@@ -90,7 +93,7 @@ impl Kind for Job<'_> {
         fields!(source {
             1 "metadata" => meta.read(source)?,
             2 "spec" => fields!(source {
-                1 "parallelism" => job.is_idle |= source.int32()? == 0,
+                1 "parallelism" => job.is_idle = source.int32()? == 0,
                 2 "completions" => job.completions = Some(source.int32()?),
                 3 "activeDeadlineSeconds" => job.active_deadline_seconds = Some(source.int()?),
                 7 "backoffLimit" => job.backoff_limit = Some(source.int32()?),
@@ -99,7 +102,7 @@ impl Kind for Job<'_> {
                     1 "rules" => source.repeated(|source| failure_rule(source).map(|it| job.failure_rules.push(it)))?,
                 })?,
                 12 "backoffLimitPerIndex" => job.backoff_limit_per_index = Some(source.int32()?),
-                15 "managedBy" => job.is_idle |= *source.bytes()? != *b"kubernetes.io/job-controller",
+                15 "managedBy" => job.is_managed = *source.bytes()? != *b"kubernetes.io/job-controller",
             })?,
             3 "status" => fields!(source {
                 1 "conditions" => source.repeated(|source| end(source).map(|it| job.end = it.or(job.end.take())))?,

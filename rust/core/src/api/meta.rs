@@ -63,9 +63,15 @@ impl Owner<'_> {
     }
 }
 
+pub type Labels<'a> = [(Text<'a>, Text<'a>)];
+
+pub fn label<'l>(labels: &'l Labels, key: &str) -> Option<&'l str> {
+    labels.iter().find(|(name, _)| name == key).map(|(_, value)| &**value)
+}
+
 impl<'a> Meta<'a> {
     pub fn label(&self, key: &str) -> Option<&str> {
-        self.labels.iter().find(|(name, _)| name == key).map(|(_, value)| &**value)
+        label(&self.labels, key)
     }
 
     pub fn annotation(&self, key: &str) -> Option<&str> {

@@ -6,6 +6,7 @@
 pub mod event;
 pub mod job;
 pub mod meta;
+pub mod namespace;
 pub mod node;
 pub mod pod;
 pub mod resources;

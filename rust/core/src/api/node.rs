@@ -13,6 +13,8 @@ pub struct Node<'a> {
     pub meta: Meta<'a>,
     pub virtual_taint: bool,
     pub ready: bool,
+    /// The control plane has stopped hearing from it.
+    pub unreachable: bool,
     /// When `ready` last changed.
     pub since: Option<Time>,
     pub kubelet_version: Text<'a>,
@@ -44,7 +46,7 @@ impl Kind for Node<'_> {
             })?,
             3 "status" => fields!(source {
                 2 "allocatable" => node.allocatable.read(source)?,
-                4 "conditions" => source.repeated(|source| condition(source, &mut node.ready, &mut node.since))?,
+                4 "conditions" => source.repeated(|source| condition(source, node))?,
                 7 "nodeInfo" => fields!(source { 7 "kubeletVersion" => node.kubelet_version = source.text()? })?,
             })?,
         })
@@ -55,7 +57,7 @@ impl Kind for Node<'_> {
     }
 }
 
-fn condition<'a>(source: &mut impl Source<'a>, ready: &mut bool, since: &mut Option<Time>) -> Result {
+fn condition<'a>(source: &mut impl Source<'a>, node: &mut Node) -> Result {
     let (mut named, mut status, mut changed) = (false, None, None);
     fields!(source {
         1 "type" => named = *source.bytes()? == *b"Ready",
@@ -63,7 +65,7 @@ fn condition<'a>(source: &mut impl Source<'a>, ready: &mut bool, since: &mut Opt
         4 "lastTransitionTime" => changed = source.time()?,
     })?;
     if named {
-        (*ready, *since) = (status == Some(true), changed);
+        (node.ready, node.unreachable, node.since) = (status == Some(true), status.is_none(), changed);
     }
     Ok(())
 }

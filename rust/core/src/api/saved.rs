@@ -2,6 +2,7 @@
 
 use super::event::Event;
 use super::job::{CronJob, Job};
+use super::namespace::Namespace;
 use super::node::Node;
 use super::pod::{Draft, Pod};
 use crate::wire::{
@@ -17,6 +18,7 @@ pub struct Saved<'a, T> {
     pub pods: Vec<T>,
     pub events: Vec<Event<'a>>,
     pub nodes: Vec<Node<'a>>,
+    pub namespaces: Vec<Namespace<'a>>,
     pub jobs: Vec<Job<'a>>,
     pub cron_jobs: Vec<CronJob<'a>>,
     pub unreadable: Vec<Unreadable>,
@@ -24,14 +26,14 @@ pub struct Saved<'a, T> {
 
 impl<T> Saved<'_, T> {
     pub fn has_facts(&self) -> bool {
-        self.events.len() + self.nodes.len() + self.jobs.len() + self.cron_jobs.len() > 0
+        self.events.len() + self.nodes.len() + self.namespaces.len() + self.jobs.len() + self.cron_jobs.len() > 0
     }
 }
 
 /// Maps each pod in `input` through `each`. Kinds that lastcall does not read are passed over.
 pub fn read_saved<T>(input: &[u8], each: impl FnMut(&Pod) -> T) -> Result<Saved<'_, T>> {
-    let (pods, events, nodes, jobs, cron_jobs, unreadable) = Default::default();
-    let saved = Saved { pods, events, nodes, jobs, cron_jobs, unreadable };
+    let (pods, events, nodes, namespaces, jobs, cron_jobs, unreadable) = Default::default();
+    let saved = Saved { pods, events, nodes, namespaces, jobs, cron_jobs, unreadable };
     let mut reader = Reader { each, saved };
     if input.starts_with(MAGIC) {
         reader.protobuf(input)?;
@@ -70,6 +72,7 @@ impl<'a, T, F: FnMut(&Pod) -> T> Reader<'a, T, F> {
             b"Pod" => self.take(protobuf_object::<Pod>(raw)),
             b"PodList" => fields!(source { 2 "items" => self.take(protobuf_object::<Pod>(source.payload()?)) })?,
             b"NodeList" => items::<Node>(raw, &mut self.saved.nodes)?,
+            b"NamespaceList" => items::<Namespace>(raw, &mut self.saved.namespaces)?,
             b"JobList" => items::<Job>(raw, &mut self.saved.jobs)?,
             b"CronJobList" => items::<CronJob>(raw, &mut self.saved.cron_jobs)?,
             _ => {}
@@ -151,6 +154,10 @@ impl<'a, T, F: FnMut(&Pod) -> T> Reader<'a, T, F> {
             }
             b"Node" if is_core => {
                 self.saved.nodes.extend(json_object::<Node>(&mut again)?);
+                false
+            }
+            b"Namespace" if is_core => {
+                self.saved.namespaces.extend(json_object::<Namespace>(&mut again)?);
                 false
             }
             b"Job" if is_batch => {

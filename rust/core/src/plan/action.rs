@@ -1,9 +1,16 @@
 //! Which write a pod needs.
 
+use std::time::Duration;
+
 use super::Plan;
-use crate::api::pod::{ConditionKind, Container};
+use crate::api::pod::{ConditionKind, Container, Phase};
 use crate::policy::FinishBy;
 use crate::rules::Outcome;
+
+/// A failing Job deletes the pods that it takes for active, so it must first see that this one is not.
+const BEFORE_THE_JOB: Duration = Duration::from_secs(2);
+/// By then, what kept the pod from starting may have been mended.
+const TOO_LATE_FOR_THE_JOB: Duration = Duration::from_secs(600);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Action {
@@ -15,13 +22,15 @@ pub enum Action {
     Fallback,
     /// The kubelet has put a phase back over ours.
     Repair,
+    /// The pod has been finished, and its Job is to follow.
+    FailJob,
 }
 
 impl Plan<'_> {
     pub(super) fn action(&mut self) -> Option<Action> {
         let (pod, judgement) = (self.pod, self.judgement);
         if !judgement.finish() {
-            return None;
+            return self.owes_its_job().then_some(Action::FailJob);
         }
         let Some(record) = &judgement.cause.record else {
             let by_signal = judgement.policy.finish_by == FinishBy::Signal
@@ -36,6 +45,13 @@ impl Plan<'_> {
         let winding_down = pod.all_ended() && pod.containers.iter().any(Container::is_running);
         let under_way = (winding_down || pod.containers.iter().any(is_signalled)) && self.exit_codes_will_agree();
         (!under_way || self.past(record.at + pod.termination_grace())).then_some(Action::Fallback)
+    }
+
+    fn owes_its_job(&mut self) -> bool {
+        let is_asked = self.judgement.policy.fail_job && self.pod.condition_true(ConditionKind::FailJob).is_some();
+        let record = self.judgement.cause.record.as_ref().filter(|_| is_asked && self.pod.phase == Phase::Failed);
+        record
+            .is_some_and(|record| self.past(record.at + BEFORE_THE_JOB) && !self.past(record.at + TOO_LATE_FOR_THE_JOB))
     }
 
     /// The kubelet goes by exit codes. Would they give the verdict, if each container that runs exits 0?

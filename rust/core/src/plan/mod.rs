@@ -11,12 +11,12 @@ pub use action::Action;
 pub use report::Receiver;
 pub use stop::Stop;
 pub use teardown::{Teardown, is_stopping};
-pub use warning::{Warning, foreseen_guard};
+pub use warning::{Warning, foreseen_guard, is_event_reason};
 pub use work::{Finish, Notice, PodRef, Report, WorkItem};
 
 use crate::api::pod::Pod;
 use crate::rules::findings::FindingKind;
-use crate::rules::{Facts, Judgement};
+use crate::rules::{Facts, Hold, Judgement};
 use crate::time::{Time, earliest};
 
 /// Whom a store works for.
@@ -40,7 +40,7 @@ pub struct Installation {
     pub horizon: Time,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Needs {
     pub action: Option<Action>,
     /// The verdict is final, and not known to have been announced.
@@ -53,13 +53,13 @@ pub struct Needs {
 }
 
 impl Needs {
-    pub fn any(self) -> bool {
-        self != Self::default()
+    pub fn any(&self) -> bool {
+        *self != Self::default()
     }
 
     /// Due to be finished, whether or not a guard lets it be.
-    pub fn is_overdue(self) -> bool {
-        self.action.is_some() || self.warning.is_some_and(Warning::is_guard)
+    pub fn is_overdue(&self) -> bool {
+        self.action.is_some() || self.warning.as_ref().is_some_and(Warning::is_guard)
     }
 }
 
@@ -94,16 +94,20 @@ impl<'p> Plan<'p> {
             Mode::Controller(installation) => {
                 plan.history = plan.is_settled() && was_history.unwrap_or_else(|| plan.is_older_than(installation));
                 plan.wake = earliest(judgement.due(), judgement.finding_changes);
-                plan.stuck = judgement.stuck_at().filter(|&at| plan.past(at)).and(judgement.finding).map(|it| it.kind);
+                plan.stuck = judgement
+                    .stuck_at()
+                    .filter(|&at| plan.past(at))
+                    .and(judgement.finding.as_ref())
+                    .map(|it| it.kind.clone());
                 let action = plan.action();
                 let guard = plan.guard(action);
-                let will_end =
-                    guard.is_none() && (action.is_some() || judgement.hold.is_none() && judgement.due().is_some());
+                let is_coming = matches!(judgement.hold, None | Some(Hold::NodeLost)) && judgement.due().is_some();
+                let will_end = guard.is_none() && (action.is_some() || is_coming);
                 plan.needs = Needs {
                     action: action.filter(|_| guard.is_none()),
                     report: plan.is_owed_a_report(installation),
                     warning: guard.or_else(|| plan.warning(installation, will_end)),
-                    stuck: plan.stuck.filter(|_| !will_end && plan.owed(installation, true).next().is_some()),
+                    stuck: plan.stuck.clone().filter(|_| !will_end && plan.owed(installation, true).next().is_some()),
                     stop: false,
                 };
             }

@@ -38,7 +38,7 @@ impl Plan<'_> {
                 _ if cause.record.is_some() => true,
                 Some(Hold::Ended | Hold::Deleting) => true,
                 Some(Hold::Foreign | Hold::VirtualNode) => !cause.from_grace && self.judgement.upcoming.is_none(),
-                Some(Hold::Ending | Hold::Draining { .. }) | None => false,
+                Some(Hold::Ending | Hold::NodeLost | Hold::Draining { .. }) | None => false,
             }
     }
 

@@ -9,11 +9,12 @@ use crate::rules::findings::FindingKind;
 use crate::rules::{Facts, Hold, Judgement, Outcome, Reason, frees_quota_too_early};
 use crate::time::{Time, format_duration};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Warning {
     TerminationGraceTooLong,
     NodeNotReady,
     VirtualNode,
+    NamespaceUnknown,
     Misconfigured,
     /// Stuck before its work has started.
     SlowStart,
@@ -28,20 +29,20 @@ pub enum Warning {
 
 impl Warning {
     /// It keeps a pod that is due from being finished.
-    pub fn is_guard(self) -> bool {
-        matches!(self, Self::TerminationGraceTooLong | Self::NodeNotReady | Self::VirtualNode)
+    pub fn is_guard(&self) -> bool {
+        matches!(self, Self::TerminationGraceTooLong | Self::NodeNotReady | Self::VirtualNode | Self::NamespaceUnknown)
     }
 
     /// The reason of its Event.
-    pub fn name(self) -> String {
+    pub fn name(&self) -> String {
         match self {
-            Self::Stuck(finding) => finding.name(),
+            Self::Stuck(finding) => finding.name().into(),
             _ => format!("{self:?}"),
         }
     }
 
     /// What the log says has happened.
-    pub fn summary(self) -> &'static str {
+    pub fn summary(&self) -> &'static str {
         match self {
             Self::PhaseOverruled => "the kubelet overruled the verdict",
             Self::WorkMayRepeat => "finished work may run again",
@@ -50,6 +51,17 @@ impl Warning {
             _ => "leaving pod alone",
         }
     }
+}
+
+/// Whether lastcall's own warnings use `name`. The last three are the reconciler's.
+pub fn is_event_reason(name: &str) -> bool {
+    use Warning::{
+        InstallationsOverlap, NamespaceUnknown, NodeNotReady, PhaseOverruled, SlowStart, TerminationGraceTooLong,
+        VirtualNode, WorkMayRepeat,
+    };
+    let guards = [TerminationGraceTooLong, NodeNotReady, VirtualNode, NamespaceUnknown];
+    guards.iter().chain(&[SlowStart, PhaseOverruled, WorkMayRepeat, InstallationsOverlap]).any(|it| it.name() == name)
+        || matches!(name, "FailureRateLimited" | "FinishRefused" | "FailJobRefused")
 }
 
 /// The guard that holds the pod back, or that would once it fell due.
@@ -68,6 +80,17 @@ impl Plan<'_> {
         if judgement.hold == Some(Hold::VirtualNode) && judgement.cause.outcome().is_final() {
             return Some(Warning::VirtualNode);
         }
+        // A single look does without the labels, and says so.
+        if judgement.policy_in_doubt
+            && self.facts.watch.is_some()
+            && matches!(action, Some(Action::Phase | Action::Signal))
+        {
+            return Some(Warning::NamespaceUnknown);
+        }
+        // The other two guards protect containers that the kubelet still looks after.
+        if judgement.cause.on_lost_node {
+            return None;
+        }
         // A node that is not Ready sends no proof either.
         let unproven = judgement.hold.is_none() && matches!(judgement.upcoming, Some((None, _)));
         let grace_is_over = if action.is_some() { judgement.cause.from_grace } else { unproven };
@@ -76,7 +99,7 @@ impl Plan<'_> {
         }
         let sets_phase = match action? {
             Action::Phase | Action::Fallback => true,
-            Action::Signal | Action::Repair => false,
+            Action::Signal | Action::Repair | Action::FailJob => false,
         };
         (sets_phase && frees_quota_too_early(pod, &judgement.policy)).then_some(Warning::TerminationGraceTooLong)
     }
@@ -88,9 +111,9 @@ impl Plan<'_> {
         let was_deleted = pod.meta.deletion_grace_seconds > Some(0) && pod.job().is_some();
         if cause.reason == Some(Reason::Misconfigured) {
             judgement.hold.is_none().then_some(Warning::Misconfigured)
-        } else if self.stuck.is_some_and(FindingKind::is_before_start) && self.needs_a_start() {
+        } else if self.stuck.as_ref().is_some_and(FindingKind::is_before_start) && self.needs_a_start() {
             Some(Warning::SlowStart)
-        } else if let Some(finding) = self.stuck.filter(|_| !will_end) {
+        } else if let Some(finding) = self.stuck.clone().filter(|_| !will_end) {
             Some(Warning::Stuck(finding))
         } else if self.history {
             None
@@ -115,7 +138,7 @@ impl Plan<'_> {
         record.map(|record| record.at).max(mark.and_then(|mark| mark.since))
     }
 
-    pub(super) fn describe(&self, warning: Warning) -> String {
+    pub(super) fn describe(&self, warning: &Warning) -> String {
         let (pod, verdict) = (self.pod, self.judgement.verdict(self.pod, self.facts));
         let message = verdict.message.as_deref().unwrap_or_default();
         let (found, hint) = verdict.finding.as_ref().map_or(("", ""), |found| (&found.message, &found.hint));
@@ -134,6 +157,9 @@ impl Plan<'_> {
             Warning::NodeNotReady => held(&format!("node {} is not Ready, so the pod's status may be stale", pod.node)),
             Warning::VirtualNode => {
                 held(&format!("node {} is a virtual kubelet, which would leave the containers running", pod.node))
+            }
+            Warning::NamespaceUnknown => {
+                held("the policy file goes by the labels of its namespace, which cannot be read")
             }
             Warning::Misconfigured => message.into(),
             Warning::SlowStart => {

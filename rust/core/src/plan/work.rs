@@ -36,7 +36,12 @@ pub struct Finish {
     pub resource_version: String,
     pub due_since: Time,
     pub from_grace: bool,
+    /// The limit that such a write counts against, in the pod's namespace.
+    pub failures_a_minute: u64,
     pub unrecoverable: bool,
+    /// Its Job is to be failed after it.
+    pub fails_job: bool,
+    pub recorded_at: Time,
     /// The key and value of the annotation that records the verdict.
     pub record: (&'static str, String),
 }
@@ -89,7 +94,8 @@ impl Plan<'_> {
         if let Some(action) = self.needs.action {
             let verdict = self.judgement.verdict(pod, self.facts);
             let record = cause.record.as_deref().cloned();
-            let record = record.unwrap_or_else(|| Record { at: self.now, by: installation.name.clone() });
+            let hint = verdict.rule_hint.clone().unwrap_or_default();
+            let record = record.unwrap_or_else(|| Record { at: self.now, by: installation.name.clone(), hint });
             let replaced =
                 pod.meta.annotation(Record::ANNOTATION).map_or(0, |old| Record::ANNOTATION.len() + old.len());
             let room =
@@ -100,7 +106,10 @@ impl Plan<'_> {
                 resource_version: pod.meta.resource_version.to_string(),
                 due_since: since,
                 from_grace: cause.from_grace,
+                failures_a_minute: self.judgement.policy.max_failures_per_minute,
                 unrecoverable: cause.unrecoverable,
+                fails_job: self.judgement.fails_job,
+                recorded_at: record.at,
                 record: (Record::ANNOTATION, record.annotation(&verdict, &pod.meta.resource_version, room)),
                 verdict,
             }));
@@ -125,9 +134,9 @@ impl Plan<'_> {
                 receivers: self.owed(installation, is_stuck).map(|it| it.fingerprint.clone()).collect(),
             }));
         }
-        if let Some(warning) = self.needs.warning {
+        if let Some(warning) = self.needs.warning.clone() {
             let at = self.written_by_another(installation).filter(|_| warning == Warning::InstallationsOverlap);
-            let message = self.describe(warning);
+            let message = self.describe(&warning);
             into.push(WorkItem::Notice(Notice { pod: pod.into(), warning, message, at: at.unwrap_or(since) }));
         }
     }

@@ -1,19 +1,29 @@
-//! What the operator has asked for. A pod's annotations can override part of it.
+//! What the operator has asked for, by flags and in the policy file. A pod's annotations can override part of it.
 
+pub mod file;
+mod scope;
 mod selector;
 mod settings;
 mod sidecars;
 mod syntax;
 
+use std::sync::Arc;
+
+pub use scope::{ENABLED, Match, OptIn, Place};
 pub use selector::Selector;
 pub use settings::{PodPolicy, SETTINGS, Scope, Setting};
 pub use sidecars::KnownSidecar;
 pub use syntax::{FinishBy, Form, Grace, parse_switch};
 
+use file::{Effect, Mistake, PolicyFile, Profile};
+
 #[derive(Clone, Debug, Default)]
 pub struct Policy {
-    /// For a pod with no annotations.
+    /// For a pod with no profile and no annotations.
     pub defaults: PodPolicy,
+    pub file: Option<Arc<PolicyFile>>,
+    /// None where a watch's own selector is enough.
+    pub opt_in: Option<OptIn>,
 }
 
 impl Policy {
@@ -21,5 +31,37 @@ impl Policy {
     pub fn set(&mut self, name: &str, value: &str) -> Result<(), String> {
         let setting = Setting::named(name).ok_or_else(|| format!("there is no setting {name:?}"))?;
         setting.set(&mut self.defaults, value).map_err(|wanted| format!("{name} is {value:?}, but must be {wanted}"))
+    }
+
+    /// Its profiles start from the defaults as they are now.
+    pub fn read_file(&mut self, text: &str) -> Result<(), Mistake> {
+        self.file = Some(Arc::new(PolicyFile::parse(text, &self.defaults)?));
+        Ok(())
+    }
+
+    /// The first that matches.
+    pub fn profile(&self, place: &Place) -> Option<&Profile> {
+        self.file.as_ref()?.profiles.iter().find(|profile| profile.scope.covers(place) == Some(true))
+    }
+
+    /// Whether the labels of the pod's namespace, which are not known, could give it a profile or a shield.
+    pub fn is_in_doubt(&self, place: &Place) -> bool {
+        self.file.as_ref().filter(|_| place.namespace_labels.is_none()).is_some_and(|file| {
+            let first = file.profiles.iter().map(|it| it.scope.covers(place)).find(|covers| *covers != Some(false));
+            first == Some(None)
+                || file.rules.iter().any(|rule| rule.effect == Effect::Wait && rule.scope.covers(place).is_none())
+        })
+    }
+
+    pub fn opts_in(&self, place: &Place) -> bool {
+        self.opt_in.as_ref().map_or_else(|| place.has_default_label(), |opt_in| opt_in.covers(place))
+    }
+
+    pub fn reads_namespaces(&self) -> bool {
+        self.opt_in.is_some()
+            || self.file.as_ref().is_some_and(|file| {
+                let mut scopes = file.profiles.iter().map(|it| &it.scope).chain(file.rules.iter().map(|it| &it.scope));
+                scopes.any(|scope| scope.namespace_selector.is_some())
+            })
     }
 }

@@ -1,7 +1,7 @@
-//! Label selectors, for the pods that no watch has filtered: those that are still being admitted.
+//! Label selectors, for what no watch can filter: saved pods, those being admitted, and the policy file.
 
 use super::syntax::split_outside;
-use crate::api::meta::Meta;
+use crate::api::meta::{Labels, label};
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Selector(Vec<(String, Test)>);
@@ -22,9 +22,9 @@ impl Selector {
         split_outside(text, ['(', ')']).map(|term| requirement(term).ok_or(term)).collect::<Result<_, _>>().map(Self)
     }
 
-    pub fn matches(&self, meta: &Meta) -> bool {
+    pub fn matches(&self, labels: &Labels) -> bool {
         self.0.iter().all(|(key, test)| {
-            let value = meta.label(key);
+            let value = label(labels, key);
             let among = |values: &[String]| values.iter().any(|it| Some(it.as_str()) == value);
             let number = || value?.parse::<i64>().ok();
             match test {

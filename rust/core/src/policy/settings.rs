@@ -1,7 +1,7 @@
 //! The table of settings.
 //!
-//! An entry here gives the flag, the variable, the annotation and the Python keyword. `make generate` then adds the
-//! chart's value, its schema and the docs.
+//! An entry here gives the flag, the variable, the annotation, a profile's key and the Python keyword.
+//! `make generate` then adds the chart's value, its schema and the docs.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -48,7 +48,7 @@ macro_rules! settings {
             default: $default,
             scope: Scope::$scope,
             help: concat!($($help),+).trim_ascii(),
-            set: |policy, text| ($syntax.parse)(text).map(|value| policy.$field = value),
+            set: |policy, text| ($syntax.parse)(text).map(|value| ($syntax.put)(&mut policy.$field, value)),
         }),+];
     };
 }
@@ -85,16 +85,30 @@ settings! {
     /// Turn the sidecars of new pods into native sidecars, so that the kubelet ends the pod with no help.
     "native-sidecars" native_sidecars: bool = SWITCH("false"), Pod;
 
+    /// After a failure to start that no retry can mend, fail the pod's Job too, unless another of its pods is at work.
+    "fail-job" fail_job: bool = SWITCH("false"), Pod;
+
+    /// Fail a pod this long past its deletion time while its node is unreachable or gone, so that it is replaced. The
+    /// old copy may still be running.
+    "lost-node-grace" lost_node_grace: Grace = GRACE("off"), Pod;
+
     /// Write no phase while containers run in a pod whose termination grace period is longer than this.
     "max-termination-grace" max_termination_grace: Grace = GRACE("5m"), Operator;
 
-    /// How many pods of one namespace may be failed in a minute because a grace ran out.
+    /// How many pods of one namespace may be failed in a minute for a grace or a rule.
     "max-failures-per-minute" max_failures_per_minute: u64 = COUNT("20"), Operator;
 }
 
 impl Setting {
     pub fn named(name: &str) -> Option<&'static Self> {
         SETTINGS.iter().find(|setting| setting.name == name)
+    }
+
+    /// As the policy file and the chart spell it.
+    pub fn key(&self) -> String {
+        let mut words = self.name.split('-');
+        let first = words.next().unwrap_or_default().to_owned();
+        words.fold(first, |key, word| key + &word[..1].to_ascii_uppercase() + &word[1..])
     }
 
     /// The error says what the value should have been.

@@ -32,40 +32,43 @@ pub(super) struct Syntax<T> {
     pub form: Form,
     /// The error says what the text should have been.
     pub parse: fn(&str) -> Result<T, &'static str>,
+    /// Puts a value over the one in force.
+    pub put: fn(&mut T, T),
 }
 
-pub(super) const SWITCH: Syntax<bool> = Syntax { form: Form::Switch, parse: parse_switch };
+impl<T> Syntax<T> {
+    const fn new(form: Form, parse: fn(&str) -> Result<T, &'static str>) -> Self {
+        Self { form, parse, put: |old, new| *old = new }
+    }
+}
+
+pub(super) const SWITCH: Syntax<bool> = Syntax::new(Form::Switch, parse_switch);
 
 pub(super) const COUNT: Syntax<u64> =
-    Syntax { form: Form::Count, parse: |text| text.trim().parse().map_err(|_| "a whole number") };
+    Syntax::new(Form::Count, |text| text.trim().parse().map_err(|_| "a whole number"));
 
-pub(super) const DURATION: Syntax<Option<Duration>> = Syntax {
-    form: Form::Duration,
-    parse: |text| parse_duration(text).map(Some).ok_or("a duration such as 90s or 1h30m"),
-};
+pub(super) const DURATION: Syntax<Option<Duration>> =
+    Syntax::new(Form::Duration, |text| parse_duration(text).map(Some).ok_or("a duration such as 90s or 1h30m"));
 
-pub(super) const GRACE: Syntax<Grace> = Syntax {
-    form: Form::Grace,
-    parse: |text| match text.trim() {
-        "off" => Ok(None),
-        text => parse_duration(text).map(Some).ok_or("a duration such as 90s or 1h30m, or off"),
-    },
-};
+pub(super) const GRACE: Syntax<Grace> = Syntax::new(Form::Grace, |text| match text.trim() {
+    "off" => Ok(None),
+    text => parse_duration(text).map(Some).ok_or("a duration such as 90s or 1h30m, or off"),
+});
 
-pub(super) const FINISH_BY: Syntax<FinishBy> = Syntax {
-    form: Form::Choice(&["phase", "signal"]),
-    parse: |text| match text.trim() {
+pub(super) const FINISH_BY: Syntax<FinishBy> =
+    Syntax::new(Form::Choice(&["phase", "signal"]), |text| match text.trim() {
         "phase" => Ok(FinishBy::Phase),
         "signal" => Ok(FinishBy::Signal),
         _ => Err("phase or signal"),
-    },
-};
+    });
 
+/// They add up: a profile that took a sidecar away would make a main of it, whose crash could fail finished work.
 pub(super) const GLOBS: Syntax<Arc<[Pattern]>> = Syntax {
     form: Form::Globs,
     parse: |text| {
         split_outside(text, ['[', ']']).map(|glob| Pattern::new(glob).map_err(|_| "a glob such as log-*")).collect()
     },
+    put: |old, new| *old = old.iter().chain(&*new).cloned().collect(),
 };
 
 pub fn parse_switch(text: &str) -> Result<bool, &'static str> {

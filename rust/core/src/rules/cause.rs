@@ -1,7 +1,10 @@
 //! What a row of the table says of a pod that it matches.
 
+use std::sync::Arc;
+
 use super::{Outcome, Reason, Record};
 use crate::api::pod::{Container, Exit, Pod};
+use crate::policy::file::Rule;
 use crate::time::Time;
 
 /// Most verdicts are only counted, so a row gives its message as a function to call if anyone asks.
@@ -26,8 +29,12 @@ pub struct Cause {
     pub decided_at: Option<Time>,
     /// Rests on a problem having lasted, and so may yet clear.
     pub from_grace: bool,
-    /// A failure to start that no retry can mend, and that has no exit code to match on.
+    /// A failure that no retry can mend, and that has no exit code to match on.
     pub unrecoverable: bool,
+    /// The pod is being deleted, and its node will never end it.
+    pub on_lost_node: bool,
+    /// The operator's rule that gives it.
+    pub rule: Option<Arc<Rule>>,
     /// Set if the verdict was read back from the pod.
     pub record: Option<Box<Record>>,
     message: Message,

@@ -2,25 +2,38 @@
 
 use std::cell::Cell;
 
+use super::first_seen::Symptom;
+use super::operators::Ruling;
 use super::problems::start_problem;
-use super::roles::{Resolved, Role};
+use super::roles::{MAIN, Resolved, Role};
 use super::{Cause, Facts};
 use crate::api::pod::{Container, Exit, Pod, State};
+use crate::policy::file::PolicyFile;
+use crate::policy::{Place, Policy};
 use crate::time::{Time, earliest};
 
 pub struct RuleContext<'c> {
     pub pod: &'c Pod<'c>,
     pub facts: &'c Facts<'c>,
     pub resolved: &'c Resolved,
+    pub file: Option<&'c PolicyFile>,
     pub now: Time,
     /// The earliest row passed over only because its time has not come, or else the first that lacks proof.
     pub upcoming: Option<(Option<Time>, Cause)>,
     pub finding_changes: Cell<Option<Time>>,
+    pub ruling: Ruling,
+    /// Those that only the rules can see, for a watcher to keep clocks of.
+    pub symptoms: Vec<Symptom>,
 }
 
 impl<'c> RuleContext<'c> {
-    pub fn new(pod: &'c Pod<'c>, facts: &'c Facts<'c>, resolved: &'c Resolved, now: Time) -> Self {
-        Self { pod, facts, resolved, now, upcoming: None, finding_changes: Cell::default() }
+    pub fn new(pod: &'c Pod<'c>, facts: &'c Facts<'c>, resolved: &'c Resolved, policy: &'c Policy, now: Time) -> Self {
+        let (upcoming, finding_changes, ruling, symptoms) = Default::default();
+        Self { pod, facts, resolved, file: policy.file.as_deref(), now, upcoming, finding_changes, ruling, symptoms }
+    }
+
+    pub fn place(&self) -> Place<'c> {
+        Place::of(&self.pod.meta, self.facts.namespace)
     }
 
     /// The cause if `deadline` has passed. Otherwise it may be the next thing to fall due.
@@ -50,6 +63,19 @@ impl<'c> RuleContext<'c> {
 
     pub fn with_role(&self, role: Role) -> impl Iterator<Item = (usize, &'c Container<'c>)> + use<'c> {
         self.containers().filter(move |(.., it)| *it == role).map(|(index, container, _)| (index, container))
+    }
+
+    /// The containers without which the work cannot go on, and that have not ended.
+    pub fn needed(&self) -> impl Iterator<Item = (usize, &'c Container<'c>)> {
+        self.containers().filter_map(|(index, container, role)| {
+            let is_needed = role != Role::Sidecar { essential: false }
+                || container.init && !self.main_started() && !self.init_running();
+            (is_needed && self.pod.ending(container).is_none()).then_some((index, container))
+        })
+    }
+
+    pub fn main_has_run(&self) -> bool {
+        self.with_role(Role::Main).any(|(_, main)| main.has_run())
     }
 
     pub fn main_started(&self) -> bool {
@@ -85,6 +111,18 @@ impl<'c> RuleContext<'c> {
     pub fn first_to_fail(&self, role: Role) -> Option<(usize, &'c Exit<'c>)> {
         let endings = self.with_role(role).filter_map(|(index, container)| Some((index, self.pod.ending(container)?)));
         endings.filter(|(_, exit)| exit.code != 0).min_by_key(|(_, exit)| (exit.at.is_none(), exit.at))
+    }
+
+    /// A main has succeeded, and those that are left are only guessed to be mains: they may be injected sidecars.
+    pub fn may_be_done(&self) -> bool {
+        self.pod.meta.annotation(MAIN).is_none() && self.with_role(Role::Main).any(|(_, main)| self.has_succeeded(main))
+    }
+
+    /// The § of the table: failing the pod for a container that cannot start would throw away more than it frees.
+    pub fn would_lose_work(&self) -> bool {
+        // Such as a notebook, which nothing would create again.
+        let is_irreplaceable = !self.resolved.declared && self.pod.meta.owner.is_none() && self.main_started();
+        (self.may_be_done() || is_irreplaceable) && !self.pod.phase.is_terminal()
     }
 
     /// The † of the table: without fail-fast, one container's fault must not end another main's work.

@@ -6,8 +6,10 @@ use std::time::Duration;
 use foldhash::fast::FixedState;
 
 use super::first_seen::{Heard, Sighting};
+use super::operators::Warnings;
 use super::problems::is_passing_fault;
 use crate::api::event::Event;
+use crate::policy::Policy;
 use crate::text::excerpt;
 use crate::time::Time;
 
@@ -117,13 +119,14 @@ impl Quote {
 pub struct PodEvents {
     pub(super) notes: Vec<Note>,
     quotes: Vec<Quote>,
+    pub warnings: Warnings,
 }
 
 impl PodEvents {
-    pub const NONE: &Self = &Self { notes: Vec::new(), quotes: Vec::new() };
+    pub const NONE: &Self = &Self { notes: Vec::new(), quotes: Vec::new(), warnings: Warnings::NONE };
 
     pub fn is_empty(&self) -> bool {
-        self.notes.is_empty() && self.quotes.is_empty()
+        self.notes.is_empty() && self.quotes.is_empty() && self.warnings.is_empty()
     }
 
     /// What the kubelet or the scheduler last complained of, such as a failed mount.
@@ -179,7 +182,12 @@ impl PodEvents {
     }
 
     /// Takes in an Event that arrived at `now`, on the watcher's clock. True if it could change a verdict or a finding.
-    pub fn add(&mut self, event: &Event, now: Duration) -> bool {
+    pub fn add(&mut self, event: &Event, now: Duration, policy: &Policy) -> bool {
+        let is_news_to_rules = policy.file.is_some() && self.warnings.add(event);
+        self.note(event, now) || is_news_to_rules
+    }
+
+    fn note(&mut self, event: &Event, now: Duration) -> bool {
         let at = event.at.unwrap_or_default();
         let is_new_topic = event.warning && event.reporter != "lastcall" && self.quote(event, at);
         let Some(word) = Word::of(event) else { return is_new_topic };

@@ -5,6 +5,7 @@ use std::time::Duration;
 use super::FirstSeen;
 use super::events::PodEvents;
 use super::findings::jobs::DeadRank;
+use crate::api::meta::Labels;
 use crate::api::node::Node;
 use crate::time::Time;
 
@@ -12,6 +13,8 @@ use crate::time::Time;
 pub struct Facts<'f> {
     /// None if nothing is known of the pod's node.
     pub node: Option<NodeFacts>,
+    /// The labels of the pod's namespace, if they are known.
+    pub namespace: Option<&'f Labels<'f>>,
     /// None if Events cannot be read.
     pub events: Option<&'f PodEvents>,
     /// An index of the pod's Job that the others may be waiting for.
@@ -25,6 +28,7 @@ pub struct Facts<'f> {
 pub struct NodeFacts {
     pub exists: bool,
     pub ready: bool,
+    pub unreachable: bool,
     /// When `ready` last changed.
     pub since: Option<Time>,
     pub is_virtual: bool,
@@ -32,7 +36,13 @@ pub struct NodeFacts {
 
 impl From<&Node<'_>> for NodeFacts {
     fn from(node: &Node) -> Self {
-        Self { exists: true, ready: node.ready, since: node.since, is_virtual: node.is_virtual() }
+        Self {
+            exists: true,
+            ready: node.ready,
+            unreachable: node.unreachable,
+            since: node.since,
+            is_virtual: node.is_virtual(),
+        }
     }
 }
 

@@ -33,6 +33,8 @@ pub enum Hold {
     /// Its phase is terminal.
     Ended,
     Deleting,
+    /// It is being deleted on a lost node, and `lost-node-grace` has yet to run out.
+    NodeLost,
     /// Nothing is left to stop, so the kubelet ends it.
     Ending,
     /// Another controller or an engine manages it.
@@ -49,6 +51,7 @@ impl Hold {
         match self {
             Self::Ended => "ended",
             Self::Deleting => "deleting",
+            Self::NodeLost => "lost",
             Self::Ending => "ending",
             Self::Foreign => "foreign",
             Self::VirtualNode => "virtual",
@@ -64,11 +67,11 @@ pub fn obstacle(pod: &Pod) -> Option<Hold> {
 
 pub fn hold(context: &RuleContext, cause: &Cause) -> Option<Hold> {
     let pod = context.pod;
-    if let Some(hold) = obstacle(pod) {
+    let will_be_lost = context.upcoming.as_ref().is_some_and(|(_, next)| next.on_lost_node);
+    if let Some(hold) =
+        obstacle(pod).or(pod.all_ended().then_some(Hold::Ending)).filter(|_| !cause.on_lost_node && !will_be_lost)
+    {
         return Some(hold);
-    }
-    if pod.all_ended() {
-        return Some(Hold::Ending);
     }
     if !context.resolved.declared && is_foreign(pod) {
         return Some(Hold::Foreign);
@@ -77,6 +80,9 @@ pub fn hold(context: &RuleContext, cause: &Cause) -> Option<Hold> {
     let may_be_virtual = pod.tolerates_virtual_kubelet && !pod.node.is_empty();
     if context.facts.node.map_or(may_be_virtual, |node| node.is_virtual) {
         return Some(Hold::VirtualNode);
+    }
+    if will_be_lost {
+        return Some(Hold::NodeLost);
     }
     drained_at(context, cause).filter(|&until| context.now < until).map(|until| Hold::Draining { until })
 }

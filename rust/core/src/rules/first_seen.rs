@@ -11,7 +11,7 @@ use crate::time::Time;
 
 /// Something whose duration matters. A number indexes [`Pod::containers`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Symptom {
+pub enum Symptom {
     Problem(usize, StartProblem),
     /// The problem is of a kind that is likely to pass.
     Passing(usize),
@@ -20,6 +20,10 @@ pub(super) enum Symptom {
     InitStalled,
     Unscheduled,
     NotStarted,
+    /// These two depend on more than the pod, so the rules say when they hold.
+    NodeLost,
+    /// The rule's ID, and the container that it blames.
+    Rule(u64, Option<usize>),
 }
 
 /// One sign of the kubelet at work: an Event, or a change of status.
@@ -84,17 +88,27 @@ impl FirstSeen {
     pub fn update(&mut self, pod: &Pod, now: Duration) {
         let present = symptoms(pod);
         self.0.retain_mut(|clock| {
-            let Some(container) = clock.symptom.container(pod) else { return present.contains(&clock.symptom) };
+            let stands = present.contains(&clock.symptom) || clock.symptom.is_judged();
+            let Some(container) = clock.symptom.container(pod) else { return stands };
             let state = state_of(container);
             if std::mem::replace(&mut clock.state, state) != state {
                 let conclusive = container.waiting_reason().is_none_or(|reason| reason != "ImagePullBackOff");
                 let sighting = Sighting { at: None, heard: now, conclusive };
                 clock.changes.get_or_insert(Heard::new(sighting)).push(sighting);
             }
-            clock.image == fingerprint(&container.image)
-                && (present.contains(&clock.symptom) || is_between_attempts(container, clock.symptom))
+            clock.image == fingerprint(&container.image) && (stands || is_between_attempts(container, clock.symptom))
         });
-        for symptom in present {
+        self.start(&present, pod, now);
+    }
+
+    /// The same, for the symptoms that a judgement has found.
+    pub fn update_judged(&mut self, present: &[Symptom], pod: &Pod, now: Duration) {
+        self.0.retain(|clock| !clock.symptom.is_judged() || present.contains(&clock.symptom));
+        self.start(present, pod, now);
+    }
+
+    fn start(&mut self, present: &[Symptom], pod: &Pod, now: Duration) {
+        for &symptom in present {
             if self.clock(symptom).is_none() {
                 let (image, state) = symptom.container(pod).map_or((0, 0), |it| (fingerprint(&it.image), state_of(it)));
                 self.0.reserve_exact(1);
@@ -110,10 +124,16 @@ impl FirstSeen {
 }
 
 impl Symptom {
+    fn is_judged(self) -> bool {
+        matches!(self, Self::NodeLost | Self::Rule(..))
+    }
+
     pub(super) fn container<'p, 'a>(self, pod: &'p Pod<'a>) -> Option<&'p Container<'a>> {
         match self {
-            Self::Problem(index, _) | Self::Passing(index) | Self::Down(index) => pod.containers.get(index),
-            Self::InitStalled | Self::Unscheduled | Self::NotStarted => None,
+            Self::Problem(index, _) | Self::Passing(index) | Self::Down(index) | Self::Rule(_, Some(index)) => {
+                pod.containers.get(index)
+            }
+            Self::InitStalled | Self::Unscheduled | Self::NotStarted | Self::NodeLost | Self::Rule(_, None) => None,
         }
     }
 }

@@ -1,4 +1,4 @@
-//! When a grace runs out.
+//! Since when a problem has lasted, and when its grace runs out.
 
 use std::time::Duration;
 
@@ -11,6 +11,12 @@ use crate::time::Time;
 
 /// How often a blind watcher looks at a grace, whose end it cannot foresee.
 const WHILE_BLIND: Duration = Duration::from_secs(1);
+/// The kubelet's longest back-off, and a short run.
+const ONE_TURN: Duration = Duration::from_secs(360);
+/// Its shortest. The first restart after a long run has none.
+const BACKED_OFF: Duration = Duration::from_secs(10);
+/// How long a container that keeps crashing has to run to count as up.
+const STEADY: Duration = Duration::from_secs(60);
 
 impl RuleContext<'_> {
     /// The cause, if `symptom` has lasted for `grace` and is proven to stand. The status dates it from `since`.
@@ -30,8 +36,16 @@ impl RuleContext<'_> {
         if let Some(proven) = self.proven_at(deadline, symptom) {
             return self.past(proven, cause);
         }
+        self.awaiting_proof(cause)
+    }
+
+    pub fn awaiting_proof(&mut self, cause: Cause) -> Option<Cause> {
         self.upcoming.get_or_insert((None, cause));
         None
+    }
+
+    pub fn has_seen(&self, symptom: Symptom) -> bool {
+        self.facts.watch.is_some_and(|watch| watch.first_seen.clock(symptom).is_some())
     }
 
     /// A moment of the watcher's clock, as if that had never stood still.
@@ -44,9 +58,26 @@ impl RuleContext<'_> {
     pub fn lengthened(&self, grace: Duration, index: usize) -> Duration {
         let (container, notes) = (&self.pod.containers[index], self.facts.events.map_or(&[][..], |it| &it.notes));
         let passing = has_passing_fault(container)
-            || self.facts.watch.is_some_and(|watch| watch.first_seen.clock(Symptom::Passing(index)).is_some())
+            || self.has_seen(Symptom::Passing(index))
             || notes.iter().any(|note| note.passing && note.may_concern(&container.name));
         grace.saturating_mul(if passing { 3 } else { 1 })
+    }
+
+    /// When the container failed, that many `restarts` ago. A status keeps only the last, but each takes a turn at most.
+    pub fn failing_since(&self, index: usize, restarts: i32) -> Option<Time> {
+        let turns = ONE_TURN.saturating_mul(restarts.try_into().unwrap_or(0));
+        self.startable_since(index).max(self.pod.containers[index].latest_exit_time().map(|last| last - turns))
+    }
+
+    pub fn is_crash_looping(&self, container: &Container) -> bool {
+        let before = container.status.last_exit.as_ref().and_then(|exit| exit.at);
+        match container.status.state {
+            State::Terminated(ref exit) => exit.at.zip(before).is_some_and(|(at, before)| at < before + 2 * ONE_TURN),
+            State::Running { since: Some(since) } if before.is_some_and(|before| since >= before + BACKED_OFF) => {
+                !self.has_passed(since + STEADY)
+            }
+            _ => container.waiting_reason() == Some("CrashLoopBackOff"),
+        }
     }
 
     /// When the container could first have been started. A status keeps no time of a first start.

@@ -8,6 +8,8 @@ pub mod findings;
 mod finishing;
 mod first_seen;
 mod grace;
+pub mod job_failure;
+mod operators;
 mod problems;
 mod proof;
 mod reason;
@@ -21,16 +23,19 @@ mod words;
 pub use cause::Cause;
 pub use facts::{Facts, NodeFacts, Watch};
 pub use finishing::{Hold, frees_quota_too_early, is_foreign};
-pub use first_seen::FirstSeen;
+pub use first_seen::{FirstSeen, Symptom};
 pub use reason::{Outcome, Reason};
 pub use record::Record;
 pub use verdict::Verdict;
+
+use std::sync::Arc;
 
 use crate::api::pod::Pod;
 use crate::policy::{PodPolicy, Policy};
 use crate::time::{Time, earliest};
 use context::RuleContext;
-use findings::Finding;
+use findings::{Finding, FindingKind};
+use operators::{Matched, Ruling};
 use roles::Resolved;
 
 #[derive(Clone, Debug)]
@@ -42,16 +47,27 @@ pub struct Judgement {
     /// Why the pod is not to be finished now, whatever its verdict.
     pub hold: Option<Hold>,
     pub finding: Option<Finding>,
+    /// The same, unless a `warn` rule has taken its place.
+    pub built_in_finding: Option<Finding>,
     /// When the finding changes if nothing else does.
     pub finding_changes: Option<Time>,
     pub policy: PodPolicy,
+    pub profile: Option<Arc<str>>,
+    pub ruling: Ruling,
+    pub opted_in: bool,
+    /// The labels of its namespace are not known, and could give it other settings or a shield.
+    pub policy_in_doubt: bool,
+    /// Its Job is to be failed after it.
+    pub fails_job: bool,
+    /// For [`FirstSeen::update_judged`].
+    pub symptoms: Vec<Symptom>,
     /// Since when the pod has waited, for a node or on one, with nothing of its own running.
     pub waiting_since: Option<Time>,
 }
 
 pub fn judge(pod: &Pod, facts: &Facts, policy: &Policy, now: Time) -> Judgement {
-    let resolved = Resolved::new(pod, policy);
-    let mut context = RuleContext::new(pod, facts, &resolved, now);
+    let resolved = Resolved::new(pod, facts.namespace, policy);
+    let mut context = RuleContext::new(pod, facts, &resolved, policy, now);
     let (cause, hold, waiting_since) = if let Some(cause) = rows::preliminary(pod, &resolved) {
         (cause, finishing::obstacle(pod), None)
     } else {
@@ -59,9 +75,33 @@ pub fn judge(pod: &Pod, facts: &Facts, policy: &Policy, now: Time) -> Judgement 
         let hold = finishing::hold(&context, &cause);
         (cause, hold, rows::waiting_since(&context))
     };
-    let finding = findings::find(&context, &cause, hold);
-    let (upcoming, finding_changes) = (context.upcoming, context.finding_changes.get());
-    Judgement { cause, upcoming, hold, finding, finding_changes, policy: resolved.policy, waiting_since }
+    let built_in_finding = findings::find(&context, &cause, hold);
+    if let Some(finding) = &built_in_finding {
+        operators::warn_of(&mut context, finding);
+    }
+    // On a lost node, whatever else a rule has seen is only the last that was heard.
+    let is_lost = built_in_finding.as_ref().is_some_and(|finding| finding.kind == FindingKind::NodeLost);
+    let warning = context.ruling.warning.as_ref().filter(|warning| !is_lost || warning.asks_for_finding());
+    let finding = warning.map(Matched::finding).or_else(|| built_in_finding.clone());
+    let fails_job = resolved.policy.fail_job && cause.unrecoverable && pod.job().is_some() && !context.main_has_run();
+    let (opted_in, policy_in_doubt) = (policy.opts_in(&context.place()), policy.is_in_doubt(&context.place()));
+    let RuleContext { upcoming, finding_changes, ruling, symptoms, .. } = context;
+    Judgement {
+        cause,
+        upcoming,
+        hold,
+        finding,
+        built_in_finding,
+        finding_changes: finding_changes.get(),
+        policy: resolved.policy,
+        profile: resolved.profile,
+        ruling,
+        opted_in,
+        policy_in_doubt,
+        fails_job,
+        symptoms,
+        waiting_since,
+    }
 }
 
 impl Judgement {
@@ -81,14 +121,22 @@ impl Judgement {
 
     /// When the finding is old enough for the work to count as stuck.
     pub fn stuck_at(&self) -> Option<Time> {
-        Some(self.finding?.since + self.policy.stuck_after?)
+        Some(self.finding.as_ref()?.since + self.policy.stuck_after?)
     }
 
     /// Puts the judgement of `pod` into words.
     pub fn verdict(&self, pod: &Pod, facts: &Facts) -> Verdict {
         let upcoming = self.upcoming.as_ref().map(|(_, cause)| cause);
-        let finding = self.finding.map(|finding| Box::new(finding.describe(pod, facts, self)));
+        let finding = self.finding.as_ref().map(|finding| Box::new(finding.describe(pod, facts, self)));
         let message = self.cause.message(pod).or_else(|| upcoming?.message(pod));
+        let Ruling { shield, warning } = &self.ruling;
+        let rules = [
+            self.cause.rule.as_ref(),
+            warning.as_ref().map(|warning| &warning.rule),
+            upcoming.and_then(|cause| cause.rule.as_ref()),
+            shield.as_ref(),
+        ];
+        let recorded_hint = self.cause.record.as_ref().map(|record| &record.hint);
         Verdict {
             namespace: pod.meta.namespace.to_string(),
             name: pod.meta.name.to_string(),
@@ -102,11 +150,21 @@ impl Judgement {
             hold: self.hold,
             upcoming: upcoming.and_then(|cause| cause.reason.clone()),
             finding,
+            profile: self.profile.clone(),
+            rule: rules.into_iter().flatten().next().cloned(),
+            rule_hint: self
+                .cause
+                .rule
+                .as_ref()
+                .map(|rule| &rule.hint)
+                .or(recorded_hint)
+                .filter(|it| !it.is_empty())
+                .cloned(),
             owner: pod.meta.owner.as_ref().map(Into::into),
             node: pod.node.to_string(),
             phase: pod.phase,
             index: pod.completion_index(),
-            opted_in: roles::is_opted_in(pod),
+            opted_in: self.opted_in,
             may_clear: self.cause.from_grace && !pod.phase.is_terminal(),
             guard: None,
             caution: None,

@@ -27,8 +27,8 @@ impl StartProblem {
 
 /// The set of reasons is open. One that is not here never fails a pod.
 pub fn start_problem(container: &Container) -> Option<StartProblem> {
-    let (reason, message) = match &container.status.state {
-        State::Waiting { reason, message } => (reason, message),
+    let reason = match &container.status.state {
+        State::Waiting { reason, .. } => reason,
         // Some kubelets never try such a sidecar again.
         State::Terminated(exit) if exit.never_ran() && container.is_native_sidecar() => {
             return Some(StartProblem::Start);
@@ -51,9 +51,13 @@ pub fn start_problem(container: &Container) -> Option<StartProblem> {
         | "PostStartHookError" => StartProblem::Start,
         _ => return None,
     };
-    let is_of_old_image =
-        container.status.of_other_image || quoted_image(message).is_some_and(|it| it != container.image);
-    (!is_of_old_image).then_some(problem)
+    (!is_about_old_image(container)).then_some(problem)
+}
+
+/// The container waits with an error, but its image has since been corrected.
+pub fn is_about_old_image(container: &Container) -> bool {
+    let State::Waiting { message, .. } = &container.status.state else { return false };
+    container.status.of_other_image || quoted_image(message).is_some_and(|it| it != container.image)
 }
 
 /// The image in the kubelet's own messages, which quote it just as the spec had it.

@@ -9,7 +9,7 @@ use std::time::Duration;
 use super::context::RuleContext;
 use super::events::{Note, PodEvents, Word};
 use super::first_seen::{Sighting, Symptom};
-use super::problems::{StartProblem, may_download};
+use super::problems::{StartProblem, may_download, start_problem};
 use crate::api::pod::{ConditionKind, Container};
 use crate::time::Time;
 
@@ -28,11 +28,18 @@ impl RuleContext<'_> {
     /// From when it is proven that `symptom` outlasted `deadline`. None while there is no proof.
     pub fn proven_at(&self, deadline: Time, symptom: Symptom) -> Option<Time> {
         let events = self.facts.events.unwrap_or(PodEvents::NONE);
-        let inquiry = Inquiry { context: self, events, container: symptom.container(self.pod), symptom, deadline };
+        let container = symptom.container(self.pod);
+        let problem = match symptom {
+            Symptom::Problem(_, problem) => Some(problem),
+            Symptom::Rule(..) => container.and_then(start_problem),
+            _ => None,
+        };
+        let inquiry = Inquiry { context: self, events, container, symptom, problem, deadline };
         let caught_up = self.facts.watch.map_or(deadline, |watch| self.wall_time(watch.caught_up));
         match symptom {
             // No kubelet is involved, and the write fails if the pod has been bound meanwhile.
-            Symptom::Unscheduled => Some(caught_up),
+            Symptom::Unscheduled | Symptom::NodeLost => Some(caught_up),
+            Symptom::Rule(..) if self.pod.node.is_empty() || self.is_all_up() => Some(caught_up),
             _ if self.pod.phase.is_terminal() || self.facts.watch.is_none() && events.notes.is_empty() => {
                 Some(deadline)
             }
@@ -42,6 +49,16 @@ impl RuleContext<'_> {
             },
         }
     }
+
+    /// No pass has anything to block on, so the status is current; nor will any pass have something to say.
+    fn is_all_up(&self) -> bool {
+        let is_in_order = |container: &Container| {
+            container.is_running()
+                || self.pod.ending(container).is_some()
+                || self.init_running() && container.waiting_reason().is_none_or(|it| it == "PodInitializing")
+        };
+        self.pod.containers.iter().all(is_in_order)
+    }
 }
 
 struct Inquiry<'i> {
@@ -50,6 +67,7 @@ struct Inquiry<'i> {
     /// The one with the symptom, unless it is the whole pod's.
     container: Option<&'i Container<'i>>,
     symptom: Symptom,
+    problem: Option<StartProblem>,
     deadline: Time,
 }
 
@@ -58,7 +76,9 @@ impl Inquiry<'_> {
     fn abandoned_since(&self) -> Option<Time> {
         match self.symptom {
             Symptom::InitStalled => self.context.pod.containers.iter().filter_map(Container::latest_exit_time).max(),
-            Symptom::Problem(_, StartProblem::Start) => self.container?.exit().map(|exit| self.context.time_of(exit)),
+            _ if self.problem == Some(StartProblem::Start) => {
+                self.container?.exit().map(|exit| self.context.time_of(exit))
+            }
             _ => None,
         }
     }
@@ -71,7 +91,7 @@ impl Inquiry<'_> {
     fn progress(&self) -> impl Iterator<Item = &Note> {
         self.events.notes.iter().filter(|note| match note.word {
             Word::Pulling | Word::Starting => true,
-            Word::Pulled => matches!(self.symptom, Symptom::Problem(_, StartProblem::ImagePull)) && self.is_own(note),
+            Word::Pulled => self.problem == Some(StartProblem::ImagePull) && self.is_own(note),
             Word::Failed | Word::Pass | Word::VolumeFailed => false,
         })
     }

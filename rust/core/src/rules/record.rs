@@ -19,6 +19,8 @@ pub struct Record {
     pub at: Time,
     /// The installation that wrote it, if it says.
     pub by: String,
+    /// That of the rule which gave the verdict.
+    pub hint: String,
 }
 
 /// Later formats may add keys, and keep the meaning of these.
@@ -36,6 +38,8 @@ struct Annotation {
     /// The resource version that the write replaced. It makes each write a change, which wakes the kubelet.
     over: String,
     by: String,
+    #[serde(skip_serializing_if = "String::is_empty")]
+    hint: String,
 }
 
 impl Record {
@@ -54,6 +58,7 @@ impl Record {
             at: self.at.to_string(),
             over: resource_version.into(),
             by: self.by.clone(),
+            hint: self.hint.clone(),
         };
         let whole = serde_json::to_string(&annotation).unwrap_or_default();
         if whole.len() <= room {
@@ -85,7 +90,9 @@ pub fn read(pod: &Pod) -> Option<Cause> {
     cause.container =
         pod.containers.iter().position(|container| Some(&*container.name) == details.container.as_deref());
     cause.exit_code = details.exit_code;
-    cause.record = Some(Box::new(Record { at, by: excerpt(&details.by, 200).into_owned() }));
+    let hint =
+        if condition.message.ends_with(&details.hint) { inert(&details.hint).into_owned() } else { String::new() };
+    cause.record = Some(Box::new(Record { at, by: excerpt(&details.by, 200).into_owned(), hint }));
     Some(cause)
 }
 

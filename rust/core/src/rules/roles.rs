@@ -1,8 +1,11 @@
 //! What a pod says about itself: which containers matter, and its own settings.
 
+use std::sync::Arc;
+
 use super::Record;
+use crate::api::meta::Labels;
 use crate::api::pod::{Container, Pod, RestartPolicy};
-use crate::policy::{KnownSidecar, PodPolicy, Policy, SETTINGS, Scope, Setting, parse_switch};
+use crate::policy::{ENABLED, KnownSidecar, Place, PodPolicy, Policy, SETTINGS, Scope, Setting, parse_switch};
 use crate::text::{excerpt, nearest};
 
 const PREFIX: &str = "lastcall/";
@@ -12,8 +15,6 @@ pub const ESSENTIAL: &str = "lastcall/essential";
 const IGNORE: &str = "lastcall/ignore";
 /// Names the sidecars that lastcall made native.
 pub const CONVERTED: &str = "lastcall/converted";
-/// The opt-in label.
-pub const ENABLED: &str = "lastcall/enabled";
 /// The keys that are not settings. The last does no harm as an annotation too.
 const OTHER_KEYS: [&str; 7] = [MAIN, SIDECARS, ESSENTIAL, IGNORE, CONVERTED, Record::ANNOTATION, ENABLED];
 /// Ours, then those of older tools.
@@ -32,6 +33,7 @@ pub enum Role {
 /// The policy, resolved for one pod.
 pub struct Resolved {
     pub policy: PodPolicy,
+    pub profile: Option<Arc<str>>,
     /// One for each of [`Pod::containers`].
     pub roles: Vec<Role>,
     /// The pod names its mains or its sidecars, so there is no guessing.
@@ -42,11 +44,14 @@ pub struct Resolved {
 }
 
 impl Resolved {
-    pub fn new(pod: &Pod, policy: &Policy) -> Self {
+    pub fn new(pod: &Pod, namespace: Option<&Labels>, policy: &Policy) -> Self {
+        let profile = policy.profile(&Place::of(&pod.meta, namespace));
+        let defaults = profile.map_or(&policy.defaults, |profile| &profile.settings);
         let declared = pod.meta.annotation(MAIN).or(pod.meta.annotation(SIDECARS)).is_some();
         let mut resolved = Self {
-            policy: policy.defaults.clone(),
-            roles: pod.containers.iter().map(|container| role(pod, &policy.defaults, container)).collect(),
+            policy: defaults.clone(),
+            profile: profile.map(|profile| profile.name.clone()),
+            roles: pod.containers.iter().map(|container| role(pod, defaults, container)).collect(),
             declared,
             opted_out: false,
             complaint: None,
@@ -144,8 +149,4 @@ fn role(pod: &Pod, policy: &PodPolicy, container: &Container) -> Role {
 pub fn known_sidecar(policy: &PodPolicy, container: &Container) -> Option<KnownSidecar> {
     KnownSidecar::recognise(&container.name, &container.image)
         .or_else(|| policy.sidecars.iter().any(|glob| glob.matches(&container.name)).then_some(KnownSidecar::Helper))
-}
-
-pub fn is_opted_in(pod: &Pod) -> bool {
-    pod.meta.label(ENABLED) == Some("true")
 }

@@ -1,7 +1,10 @@
+use std::sync::Arc;
+
 use super::findings::Found;
 use super::{Hold, Outcome, Reason};
 use crate::api::meta::OwnerRef;
 use crate::api::pod::Phase;
+use crate::policy::file::Rule;
 use crate::time::Time;
 
 /// A judgement in words, free of the bytes that its pod was read from.
@@ -19,12 +22,17 @@ pub struct Verdict {
     pub hold: Option<Hold>,
     pub upcoming: Option<Reason>,
     pub finding: Option<Box<Found>>,
+    /// Of the policy file: the profile in force, and the rule that fails the pod, will, shields it or warns of it.
+    pub profile: Option<Arc<str>>,
+    pub rule: Option<Arc<Rule>>,
+    /// That of the rule which gave the verdict.
+    pub rule_hint: Option<String>,
 
     pub owner: Option<OwnerRef>,
     pub node: String,
     pub phase: Phase,
     pub index: Option<u32>,
-    /// It has the label that the default selector asks for.
+    /// By the label that the default selector asks for, or by its namespace.
     pub opted_in: bool,
     /// A failure by a grace, in a pod that has not been ended.
     pub may_clear: bool,
@@ -36,6 +44,12 @@ pub struct Verdict {
 impl Verdict {
     pub fn retryable(&self) -> Option<bool> {
         self.reason.as_ref()?.retryable()
+    }
+
+    pub fn hint(&self) -> Option<&str> {
+        let of_rule =
+            self.rule_hint.as_ref().or(self.rule.as_ref().map(|rule| &rule.hint)).filter(|hint| !hint.is_empty());
+        of_rule.or(self.finding.as_ref().map(|found| &found.hint)).map(String::as_str)
     }
 
     pub fn action(&self) -> &'static str {

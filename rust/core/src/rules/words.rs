@@ -51,6 +51,15 @@ pub fn quote(text: &str) -> String {
     excerpt(text, QUOTE_BYTES).into_owned()
 }
 
+/// Leaves room for a rule's hint.
+pub fn short_quote(text: &str) -> String {
+    excerpt(text, QUOTE_BYTES * 3 / 4).into_owned()
+}
+
+pub fn hinted(message: String, hint: &str) -> String {
+    if hint.is_empty() { message } else { format!("{message} Hint: {hint}") }
+}
+
 pub fn name_of(container: &Container) -> String {
     format!("\"{}\"", excerpt(&container.name, NAME_BYTES))
 }

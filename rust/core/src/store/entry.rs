@@ -16,10 +16,12 @@ pub struct Entry {
     /// The list that last showed this pod, or was under way when an event did.
     pub listing: u32,
     pub node: Option<Arc<str>>,
+    pub namespace: Option<Arc<str>>,
     /// The UID of its Job, if that is an Indexed one.
     pub gang: Option<Arc<str>>,
 
-    pub outcome: Outcome,
+    /// None while it is not opted in, and only kept in case its namespace opts it in.
+    pub outcome: Option<Outcome>,
     pub needs: Needs,
     /// When `needs` last changed.
     pub since: Time,
@@ -55,8 +57,9 @@ impl Entry {
             scope,
             listing: 0,
             node: None,
+            namespace: None,
             gang: None,
-            outcome: Outcome::Active,
+            outcome: None,
             needs: Needs::default(),
             since: Time::default(),
             wake: None,
@@ -82,6 +85,15 @@ impl Entry {
 
     pub fn unpack(&self) -> Option<Pod<'static>> {
         postcard::from_bytes(&self.packed).ok()
+    }
+
+    /// For a pod that is not opted in. Only its Events are kept, as a later proof has to know of them.
+    pub fn set_aside(&mut self, mut memory: Memory, namespace_is_known: bool) {
+        (self.outcome, self.needs, self.wake, self.teardown, self.minds_its_node) = Default::default();
+        // A verdict that it has by the time that it is opted in will be no news.
+        self.history = if namespace_is_known { Some(true) } else { self.history };
+        (memory.first_seen, memory.stuck) = Default::default();
+        self.memory = (!memory.is_empty()).then(|| Box::new(memory));
     }
 
     /// Sorts the most urgent first.

@@ -64,10 +64,10 @@ impl Store {
     pub(super) fn apply_event(&mut self, event: &Event, scope: u16, now: Now) {
         let (uid, heard) = (&*event.regarding.uid, self.scopes[usize::from(scope)].time(now));
         let Some(entry) = self.entries.get_mut(uid) else {
-            self.early_events.of(uid).add(event, heard);
+            self.early_events.of(uid).add(event, heard, &self.policy);
             return;
         };
-        if entry.wants_events && entry.memory.get_or_insert_default().events.add(event, heard) {
+        if entry.wants_events && entry.memory.get_or_insert_default().events.add(event, heard, &self.policy) {
             self.judge_again(vec![uid.into()]);
         }
     }
@@ -106,12 +106,12 @@ impl Store {
 
     fn node_changed(&mut self, name: &str, concerns_all: bool) {
         let minds = |uid: &&Uid| concerns_all || self.entries.get(*uid).is_some_and(|entry| entry.minds_its_node);
-        self.judge_again(self.indexes.on_node(name).filter(minds).cloned().collect());
+        self.judge_again(self.indexes.by_node.pods(name).filter(minds).cloned().collect());
     }
 
     fn missing_nodes_changed(&mut self) {
-        let missing = self.indexes.nodes().filter(|name| !self.nodes.by_name.contains_key(&***name));
-        self.judge_again(missing.flat_map(|name| self.indexes.on_node(name)).cloned().collect());
+        let missing = self.indexes.by_node.names().filter(|name| !self.nodes.by_name.contains_key(&***name));
+        self.judge_again(missing.flat_map(|name| self.indexes.by_node.pods(name)).cloned().collect());
     }
 
     /// The minor version of the oldest kubelet that is known.

@@ -3,6 +3,7 @@
 use super::{Now, Store};
 use crate::api::event::Event;
 use crate::api::job::Job;
+use crate::api::namespace::Namespace;
 use crate::api::node::Node;
 use crate::api::pod::Pod;
 use crate::plan::{Mode, WorkItem};
@@ -15,6 +16,7 @@ pub enum Watched {
     Events { scope: u16 },
     Jobs { scope: u16 },
     Nodes,
+    Namespaces,
 }
 
 /// What one chunk gave rise to.
@@ -56,6 +58,7 @@ impl Feed {
             Watched::Pods { scope } => &mut store.scopes[usize::from(scope)].listing,
             Watched::Jobs { scope } => &mut store.scopes[usize::from(scope)].job_listing,
             Watched::Nodes => &mut store.nodes.listing,
+            Watched::Namespaces => &mut store.namespaces.listing,
             Watched::Events { .. } => &mut 0,
         };
         *listing = listing.wrapping_add(1);
@@ -79,6 +82,7 @@ impl Feed {
                 Watched::Pods { scope } => store.end_listing(scope),
                 Watched::Jobs { scope } => store.end_job_listing(scope),
                 Watched::Nodes => store.end_node_listing(),
+                Watched::Namespaces => store.end_namespace_listing(),
                 Watched::Events { .. } => {}
             }
             self.resource_version = end.resource_version;
@@ -115,6 +119,10 @@ impl Feed {
             Watched::Nodes => self.pour::<Node>(chunk, |change, _| match change {
                 Change::Applied(node) => store.apply_node(node),
                 Change::Gone(node, _) => store.remove_node(node.name),
+            }),
+            Watched::Namespaces => self.pour::<Namespace>(chunk, |change, _| match change {
+                Change::Applied(namespace) => store.apply_namespace(namespace),
+                Change::Gone(namespace, _) => store.remove_namespace(namespace.name),
             }),
         }
     }

@@ -1,6 +1,6 @@
 //! Views of the entries, kept in step with them so that nothing ever walks them all.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use foldhash::{HashMap, HashSet};
@@ -17,8 +17,8 @@ pub struct Census {
     pub by_outcome: [usize; 4],
     /// Pods in a terminal phase with a container still running.
     pub lingering: usize,
-    /// In the order of [`FindingKind::OF_PODS`].
-    pub stuck: [usize; FindingKind::OF_PODS.len()],
+    /// With no entry for a finding that no pod has.
+    pub stuck: BTreeMap<FindingKind, usize>,
     /// What the stuck pods hold.
     pub held: Resources,
 }
@@ -28,15 +28,21 @@ pub struct Indexes {
     pub census: Census,
     pub timers: BTreeSet<(Time, Uid)>,
     pub overdue: BTreeSet<(Time, Uid)>,
-    by_node: HashMap<Arc<str>, HashSet<Uid>>,
+    pub by_node: Groups,
+    pub by_namespace: Groups,
 }
+
+/// Pods by the name of something that they share.
+#[derive(Default)]
+pub struct Groups(HashMap<Arc<str>, HashSet<Uid>>);
 
 impl Indexes {
     pub fn add(&mut self, uid: &Uid, entry: &Entry) {
-        self.census.by_outcome[entry.outcome as usize] += 1;
+        let Some(outcome) = entry.outcome else { return };
+        self.census.by_outcome[outcome as usize] += 1;
         self.census.lingering += usize::from(entry.lingering);
         if let Some((finding, held)) = entry.memory.as_ref().and_then(|memory| memory.stuck.as_ref()) {
-            self.census.stuck[*finding as usize] += 1;
+            *self.census.stuck.entry(finding.clone()).or_default() += 1;
             self.census.held.add(held);
         }
         self.timers.extend(entry.wake.map(|wake| (wake, uid.clone())));
@@ -44,10 +50,12 @@ impl Indexes {
     }
 
     pub fn remove(&mut self, uid: &Uid, entry: &Entry) {
-        self.census.by_outcome[entry.outcome as usize] -= 1;
+        let Some(outcome) = entry.outcome else { return };
+        self.census.by_outcome[outcome as usize] -= 1;
         self.census.lingering -= usize::from(entry.lingering);
         if let Some((finding, held)) = entry.memory.as_ref().and_then(|memory| memory.stuck.as_ref()) {
-            self.census.stuck[*finding as usize] -= 1;
+            self.census.stuck.entry(finding.clone()).and_modify(|count| *count -= 1);
+            self.census.stuck.retain(|_, count| *count > 0);
             self.census.held.subtract(held);
         }
         if let Some(wake) = entry.wake {
@@ -57,27 +65,29 @@ impl Indexes {
             self.overdue.remove(&(entry.since, uid.clone()));
         }
     }
+}
 
-    /// Returns the name of the new node, which all its pods share. An empty one is none.
-    pub fn move_to_node(&mut self, uid: &Uid, from: Option<Arc<str>>, to: &str) -> Option<Arc<str>> {
+impl Groups {
+    /// Returns the name of the new group, which all its pods share. An empty one is none.
+    pub fn move_pod(&mut self, uid: &Uid, from: Option<Arc<str>>, to: &str) -> Option<Arc<str>> {
         if let Some(from) = from
-            && self.by_node.get_mut(&from).is_some_and(|pods| pods.remove(uid) && pods.is_empty())
+            && self.0.get_mut(&from).is_some_and(|pods| pods.remove(uid) && pods.is_empty())
         {
-            self.by_node.remove(&from);
+            self.0.remove(&from);
         }
         if to.is_empty() {
             return None;
         }
-        let name = self.by_node.get_key_value(to).map_or_else(|| to.into(), |(name, _)| name.clone());
-        self.by_node.entry(name.clone()).or_default().insert(uid.clone());
+        let name = self.0.get_key_value(to).map_or_else(|| to.into(), |(name, _)| name.clone());
+        self.0.entry(name.clone()).or_default().insert(uid.clone());
         Some(name)
     }
 
-    pub fn nodes(&self) -> impl Iterator<Item = &Arc<str>> {
-        self.by_node.keys()
+    pub fn names(&self) -> impl Iterator<Item = &Arc<str>> {
+        self.0.keys()
     }
 
-    pub fn on_node(&self, node: &str) -> impl Iterator<Item = &Uid> {
-        self.by_node.get(node).into_iter().flatten()
+    pub fn pods(&self, name: &str) -> impl Iterator<Item = &Uid> {
+        self.0.get(name).into_iter().flatten()
     }
 }

@@ -8,6 +8,8 @@ mod facts;
 mod feed;
 mod indexes;
 mod jobs;
+mod namespaces;
+mod questions;
 mod sight;
 
 use std::collections::VecDeque;
@@ -20,9 +22,10 @@ pub use feed::{Batch, Feed, Watched};
 pub use indexes::Census;
 pub use sight::Sight;
 
+use crate::api::meta::Labels;
 use crate::api::pod::{ConditionKind, Container, Pod};
 use crate::plan::{Mode, Plan, WorkItem};
-use crate::policy::Policy;
+use crate::policy::{Place, Policy};
 use crate::rules::events::PodEvents;
 use crate::rules::findings::held_by;
 use crate::rules::{Facts, FirstSeen, judge};
@@ -32,6 +35,7 @@ use entry::{Entry, Memory};
 use facts::{EarlyEvents, Nodes};
 use indexes::Indexes;
 use jobs::Jobs;
+use namespaces::Namespaces;
 use sight::Scope;
 
 /// The present, on the clock that pods' timestamps share and on one that nobody can set.
@@ -51,6 +55,7 @@ pub struct Store {
     /// One for each list and watch of pods.
     scopes: Vec<Scope>,
     nodes: Nodes,
+    namespaces: Namespaces,
     jobs: Jobs,
     early_events: EarlyEvents,
     /// Pods to judge again, each once however often it is asked for.
@@ -71,9 +76,9 @@ enum Occasion {
 
 impl Store {
     pub fn new(policy: Policy, mode: Mode, scopes: u16) -> Self {
-        let (entries, indexes, nodes, jobs, early_events, stale, scratch) = Default::default();
+        let (entries, indexes, nodes, namespaces, jobs, early_events, stale, scratch) = Default::default();
         let scopes = vec![Scope::default(); scopes.into()];
-        Self { policy, mode, entries, indexes, scopes, nodes, jobs, early_events, stale, scratch }
+        Self { policy, mode, entries, indexes, scopes, nodes, namespaces, jobs, early_events, stale, scratch }
     }
 
     /// Every pod is judged afresh, a batch at a time, by [`Self::wake`].
@@ -94,8 +99,10 @@ impl Store {
         });
         entry.listing = self.scopes[usize::from(scope)].listing;
         if entry.node.as_deref().unwrap_or_default() != pod.node {
-            entry.node = self.indexes.move_to_node(&uid, entry.node.take(), &pod.node);
+            entry.node = self.indexes.by_node.move_pod(&uid, entry.node.take(), &pod.node);
         }
+        entry.namespace =
+            entry.namespace.or_else(|| self.indexes.by_namespace.move_pod(&uid, None, &pod.meta.namespace));
         entry.gang = entry.gang.or_else(|| self.join_gang(&uid, pod));
         // A write is conditional on the resource version, so each new one is news to a writer.
         let occasion = if entry.pack(pod, &mut self.scratch) { Occasion::Changed } else { Occasion::Woken(now.wall) };
@@ -120,6 +127,10 @@ impl Store {
         if !entry.wants_events {
             memory.events = PodEvents::default();
         }
+        let namespace = self.namespaces.labels(&pod.meta.namespace);
+        if !self.is_opted_in(pod, namespace, entry) {
+            return entry.set_aside(memory, namespace.is_some());
+        }
         if ended {
             memory.first_seen = FirstSeen::default(); // There is no work left for it to protect.
         } else {
@@ -128,6 +139,7 @@ impl Store {
 
         let facts = Facts {
             node: self.nodes.facts(&pod.node),
+            namespace,
             events: (scope.events != Sight::Off).then_some(&memory.events),
             dead_rank: self.jobs.dead_rank(entry.gang.as_deref()),
             watch: (!ended).then(|| scope.watch(&memory.first_seen, now)),
@@ -145,20 +157,28 @@ impl Store {
             plan.work(&self.mode, self.jobs.of(pod), entry.since, work);
         }
 
-        (entry.needs, entry.wake, entry.history) = (plan.needs, plan.wake, Some(plan.history));
         entry.teardown = plan.teardown(entry.since);
+        (entry.needs, entry.wake, entry.history) = (plan.needs, plan.wake, Some(plan.history));
         let stuck = plan.stuck.map(|finding| (finding, held_by(pod)));
-        entry.outcome = judgement.cause.outcome();
+        entry.outcome = Some(judgement.cause.outcome());
         entry.lingering = ended && pod.containers.iter().any(Container::is_running);
-        entry.minds_its_node = !ended && (entry.outcome.is_final() || judgement.upcoming.is_some());
+        entry.minds_its_node = !ended && (judgement.cause.outcome().is_final() || judgement.upcoming.is_some());
         if judgement.waiting_since.is_none() {
             memory.first_seen.forget_not_started();
         }
+        memory.first_seen.update_judged(&judgement.symptoms, pod, scope.time(now));
         memory.stuck = stuck;
         entry.memory = (!memory.is_empty()).then(|| Box::new(memory));
         if let Some(job) = &entry.gang {
             self.note_rank(job, pod, &judgement);
         }
+    }
+
+    /// A pod that is half finished when its namespace opts out is seen through to the end.
+    fn is_opted_in(&self, pod: &Pod, namespace: Option<&Labels>, entry: &Entry) -> bool {
+        self.policy.opt_in.as_ref().is_none_or(|opt_in| opt_in.covers(&Place::of(&pod.meta, namespace)))
+            || matches!(self.mode, Mode::Observer { .. })
+            || entry.outcome.is_some() && pod.condition_true(ConditionKind::Finished).is_some()
     }
 
     fn take(&mut self, uid: &str) -> Option<(Uid, Entry)> {
@@ -174,7 +194,8 @@ impl Store {
 
     fn remove(&mut self, uid: &str) {
         if let Some((uid, entry)) = self.take(uid) {
-            self.indexes.move_to_node(&uid, entry.node, "");
+            self.indexes.by_node.move_pod(&uid, entry.node, "");
+            self.indexes.by_namespace.move_pod(&uid, entry.namespace, "");
             entry.gang.inspect(|job| self.leave_gang(job, &uid));
         }
     }
@@ -200,6 +221,7 @@ impl Store {
             .iter()
             .filter_map(|(uid, entry)| Some((uid.to_string(), entry.memory.as_ref()?.events.clone())));
         survey.known.nodes.extend(self.nodes.all());
+        survey.known.namespaces.extend(self.namespaces.all());
         survey.known.jobs.extend(jobs);
         survey.known.events.extend(of_pods.chain(of_jobs));
         let mut pods: Vec<_> = self.entries.values().filter_map(Entry::unpack).collect();
@@ -262,7 +284,7 @@ impl Store {
     /// The pods that a binding to `node` has to wait for, and whether there may be others that the store has yet to hear of.
     pub fn teardowns(&self, node: &str, now: Time) -> (Vec<Uid>, bool) {
         let (mut awaited, mut in_doubt) = (Vec::new(), false);
-        for (uid, entry) in self.indexes.on_node(node).filter_map(|uid| self.entries.get_key_value(uid)) {
+        for (uid, entry) in self.indexes.by_node.pods(node).filter_map(|uid| self.entries.get_key_value(uid)) {
             awaited.extend(entry.teardown.is_awaited(now).then(|| uid.clone()));
             in_doubt |= entry.teardown.is_in_doubt(now);
         }

@@ -50,8 +50,8 @@ impl Scope {
         }
     }
 
-    fn switch(&mut self, nodes: Sight, now: Now) {
-        let running = self.pods == Sight::Live && self.events != Sight::Blind && nodes != Sight::Blind;
+    fn switch(&mut self, shared: [Sight; 2], now: Now) {
+        let running = self.pods == Sight::Live && self.events != Sight::Blind && !shared.contains(&Sight::Blind);
         let switched = *self.switched.get_or_insert(now.steady);
         if running != self.running {
             // The tick sets what was heard before a stop apart from what is heard during it.
@@ -70,15 +70,18 @@ impl Store {
             Watched::Pods { scope } => self.scopes[usize::from(scope)].pods = sight,
             Watched::Events { scope } => self.scopes[usize::from(scope)].events = sight,
             Watched::Jobs { .. } => {} // No grace goes by them.
+            Watched::Namespaces => self.set_sight_of_namespaces(sight),
             Watched::Nodes => self.set_sight_of_nodes(sight),
         }
         for scope in &mut self.scopes {
-            scope.switch(self.nodes.sight, now);
+            scope.switch([self.nodes.sight, self.namespaces.sight], now);
         }
     }
 
-    /// Whether the pod's own watch is live.
+    /// Whether the pod's own watch is live, and that of the namespaces if the policy goes by them.
     pub fn sees(&self, uid: &str) -> bool {
-        self.entries.get(uid).is_some_and(|entry| self.scopes[usize::from(entry.scope)].pods == Sight::Live)
+        let may_be_stale = self.namespaces.sight == Sight::Blind && self.policy.reads_namespaces();
+        !may_be_stale
+            && self.entries.get(uid).is_some_and(|entry| self.scopes[usize::from(entry.scope)].pods == Sight::Live)
     }
 }

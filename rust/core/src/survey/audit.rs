@@ -49,7 +49,7 @@ impl Survey {
             if found.stuck_at.is_none_or(|stuck| self.now < stuck) {
                 continue;
             }
-            let row = rows.entry((namespace, kind, name, found.kind)).or_insert_with(|| Row {
+            let row = rows.entry((namespace, kind, name, found.kind.clone())).or_insert_with(|| Row {
                 namespace: namespace.clone(),
                 kind: kind.into(),
                 name: name.into(),

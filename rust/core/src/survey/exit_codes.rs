@@ -3,17 +3,18 @@
 use crate::api::job::FailureRule;
 use crate::api::pod::Pod;
 use crate::policy::Policy;
+use crate::rules::Facts;
 use crate::rules::roles::{Resolved, Role};
 use crate::text::excerpt;
 
 /// After SIGTERM, and after SIGKILL. The kubelet also makes the last up for a container that never started.
 const TEARDOWN_CODES: [i32; 2] = [143, 137];
 
-pub fn caution(pod: &Pod, policy: &Policy, rules: &[FailureRule]) -> Option<String> {
+pub fn caution(pod: &Pod, facts: &Facts, policy: &Policy, rules: &[FailureRule]) -> Option<String> {
     if rules.is_empty() {
         return None;
     }
-    let resolved = Resolved::new(pod, policy);
+    let resolved = Resolved::new(pod, facts.namespace, policy);
     let containers = || pod.containers.iter().zip(&resolved.roles);
     let mut retryable_is_handled = false;
     for (number, rule) in (1..).zip(rules) {

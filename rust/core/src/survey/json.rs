@@ -18,11 +18,13 @@ struct Row<'a> {
     message: Option<&'a str>,
     action: &'a str,
     due: Option<String>,
-    finding: Option<String>,
+    finding: Option<&'a str>,
     since: Option<String>,
     hint: Option<&'a str>,
     owner: Option<&'a OwnerRef>,
     node: Option<&'a str>,
+    profile: Option<&'a str>,
+    rule: Option<&'a str>,
 }
 
 /// What `lastcall explain -o json` prints.
@@ -41,9 +43,11 @@ pub fn to_json<'a>(verdicts: impl Iterator<Item = &'a Verdict>) -> String {
         due: verdict.due.map(|due| due.to_string()),
         finding: verdict.finding.as_ref().map(|found| found.kind.name()),
         since: verdict.finding.as_ref().map(|found| found.since.to_string()),
-        hint: verdict.finding.as_ref().map(|found| &*found.hint),
+        hint: verdict.hint(),
         owner: verdict.owner.as_ref(),
         node: given(&verdict.node),
+        profile: verdict.profile.as_deref(),
+        rule: verdict.rule.as_ref().map(|rule| &*rule.name),
     });
     serde_json::to_string_pretty(&rows.collect::<Vec<_>>()).unwrap_or_default()
 }

@@ -7,9 +7,11 @@ use serde::Serialize;
 
 use super::Filter;
 use crate::api::job::{CronJob, CronJobState, Job, JobState};
-use crate::api::meta::OwnerRef;
+use crate::api::meta::{Labels, OwnerRef};
+use crate::api::namespace::OwnedLabels;
 use crate::api::pod::Pod;
 use crate::api::saved::Saved;
+use crate::policy::Policy;
 use crate::rules::events::PodEvents;
 use crate::rules::{Facts, NodeFacts};
 use crate::time::Time;
@@ -55,6 +57,7 @@ pub struct KeptCronJob {
 #[derive(Clone, Default)]
 pub struct Known {
     pub nodes: HashMap<String, NodeFacts>,
+    pub namespaces: HashMap<String, OwnedLabels>,
     /// By the object's UID, or by its [`path`] for an Event that gives none.
     pub events: HashMap<String, PodEvents>,
     /// By UID.
@@ -68,7 +71,8 @@ fn path(kind: &str, namespace: &str, name: &str) -> String {
 }
 
 impl Known {
-    pub(super) fn add<T>(&mut self, saved: &Saved<T>, filter: &Filter) {
+    pub(super) fn add<T>(&mut self, saved: &Saved<T>, filter: &Filter, policy: &Policy) {
+        self.namespaces.extend(saved.namespaces.iter().map(|it| (it.meta.name.to_string(), it.labels())));
         self.nodes.extend(saved.nodes.iter().map(|node| (node.meta.name.to_string(), node.into())));
         for event in saved.events.iter().filter(|event| matches!(&*event.regarding.kind, "Pod" | "Job")) {
             let about = &event.regarding;
@@ -77,7 +81,7 @@ impl Known {
             } else {
                 about.uid.to_string()
             };
-            self.events.entry(key).or_default().add(event, Duration::ZERO);
+            self.events.entry(key).or_default().add(event, Duration::ZERO, policy);
         }
         for job in &saved.jobs {
             let kept = KeptJob { is_selected: filter.covers(&job.meta), ..job.into() };
@@ -95,9 +99,14 @@ impl Known {
         let has_nodes = !self.nodes.is_empty() && !pod.node.is_empty();
         Facts {
             node: has_nodes.then(|| self.nodes.get(&*pod.node).copied().unwrap_or_default()),
+            namespace: self.labels_of(&pod.meta.namespace),
             events: self.events_of(&pod.meta.uid, "Pod", &pod.meta.namespace, &pod.meta.name),
             ..Facts::default()
         }
+    }
+
+    pub(super) fn labels_of(&self, namespace: &str) -> Option<&Labels<'static>> {
+        if self.namespaces.is_empty() { None } else { self.namespaces.get(namespace).map(Vec::as_slice) }
     }
 
     pub(super) fn events_of(&self, uid: &str, kind: &str, namespace: &str, name: &str) -> Option<&PodEvents> {

@@ -15,7 +15,7 @@ use crate::api::meta::Meta;
 use crate::api::pod::Pod;
 use crate::api::saved::read_saved;
 use crate::plan;
-use crate::policy::{Policy, Selector};
+use crate::policy::{Place, Policy, Selector};
 use crate::rules::findings::jobs::{PodsSeen, Ranks, no_pods};
 use crate::rules::findings::{FindingKind, Found};
 use crate::rules::{Facts, Verdict, judge};
@@ -52,7 +52,7 @@ impl Survey {
 
     /// Takes in the facts of `input`, which is JSON as people save it or a protobuf response, and passes over its pods.
     pub fn learn(&mut self, input: &[u8]) -> Result {
-        read_saved(input, |_| ()).map(|saved| self.known.add(&saved, &self.filter))
+        read_saved(input, |_| ()).map(|saved| self.known.add(&saved, &self.filter, &self.policy))
     }
 
     /// Judges the pods of `input`, by the facts in it and those learnt before. Returns complaints about unreadable ones.
@@ -60,7 +60,7 @@ impl Survey {
         let mut saved = read_saved(input, |pod| self.look_at(pod))?;
         if saved.has_facts() {
             // Facts tend to come after their pods. Reading twice spares the usual input from holding all its pods.
-            self.known.add(&saved, &self.filter);
+            self.known.add(&saved, &self.filter, &self.policy);
             saved = read_saved(input, |pod| self.look_at(pod))?;
         }
         self.verdicts.reserve(if self.filter.only_findings { 0 } else { saved.pods.len() });
@@ -94,11 +94,11 @@ impl Survey {
     fn verdict(&self, pod: &Pod, facts: &Facts, is_wanted: bool) -> Option<Verdict> {
         let judgement = judge(pod, facts, &self.policy, self.now);
         (is_wanted || !self.filter.only_findings || judgement.finding.is_some()).then(|| Verdict {
-            guard: plan::foreseen_guard(pod, facts, &judgement, self.now).map(plan::Warning::name),
+            guard: plan::foreseen_guard(pod, facts, &judgement, self.now).map(|guard| guard.name()),
             caution: self
                 .known
                 .job_of(pod)
-                .and_then(|job| exit_codes::caution(pod, &self.policy, &job.state.failure_rules)),
+                .and_then(|job| exit_codes::caution(pod, facts, &self.policy, &job.state.failure_rules)),
             ..with_finding_quoted(judgement.verdict(pod, facts))
         })
     }
@@ -137,11 +137,19 @@ impl Survey {
         &mut self.verdicts
     }
 
+    /// Whether the policy goes by the labels of namespaces, and none is known.
+    pub fn lacks_namespaces(&self) -> bool {
+        self.policy.reads_namespaces() && self.known.namespaces.is_empty()
+    }
+
     /// The finding of a Job that has no pod to bear one.
     pub fn finding_of(&self, job: &KeptJob) -> Option<Found> {
         let pods = self.jobs.get(&job.uid).map(|(seen, _)| *seen).unwrap_or_default();
         let events = self.known.events_of(&job.uid, "Job", &job.namespace, &job.name);
-        no_pods(&job.state, pods, events, self.policy.defaults.stuck_after).filter(|_| job.is_selected)
+        let place =
+            Place { namespace: &job.namespace, namespace_labels: self.known.labels_of(&job.namespace), labels: &[] };
+        let settings = self.policy.profile(&place).map_or(&self.policy.defaults, |profile| &profile.settings);
+        no_pods(&job.state, pods, events, settings.stuck_after).filter(|_| job.is_selected)
     }
 }
 
@@ -151,6 +159,7 @@ fn with_finding_quoted(mut verdict: Verdict) -> Verdict {
         let is_told = match found.kind {
             FindingKind::Unfinished => true,
             FindingKind::Image | FindingKind::Start => verdict.reason.is_some() || verdict.upcoming.is_some(),
+            FindingKind::Rule(_) => verdict.reason.is_some(),
             _ => false,
         };
         if !is_told && !message.contains(found.message.trim_end_matches('.')) {
@@ -171,6 +180,6 @@ impl Filter {
     fn covers(&self, meta: &Meta) -> bool {
         let anywhere = self.namespaces.is_empty() || meta.namespace.is_empty();
         (anywhere || self.namespaces.iter().any(|namespace| *namespace == meta.namespace))
-            && self.selector.matches(meta)
+            && self.selector.matches(&meta.labels)
     }
 }

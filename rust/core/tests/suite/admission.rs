@@ -137,7 +137,7 @@ mod conversion {
     fn chosen(pod: &Pod, minor: u8) -> Vec<String> {
         let json = pod.0.to_string();
         let pod = read_object::<api::pod::Pod>(json.as_bytes()).unwrap();
-        sidecars_to_convert(&pod, &policy(&[("native-sidecars", "true"), ("sidecars", "log-*")]), minor)
+        sidecars_to_convert(&pod, None, &policy(&[("native-sidecars", "true"), ("sidecars", "log-*")]), minor)
             .unwrap_or_default()
     }
 
@@ -210,7 +210,7 @@ mod conversion {
     fn selectors_follow_kubectl() {
         let json = stuck().set("metadata", "labels", json!({"a": "1", "x.io/b": "two"})).0.to_string();
         let pod = read_object::<api::pod::Pod>(json.as_bytes()).unwrap();
-        let matches = |text| Selector::parse(text).map(|selector| selector.matches(&pod.meta));
+        let matches = |text| Selector::parse(text).map(|selector| selector.matches(&pod.meta.labels));
         for text in ["", "a", "!c", "a=1", "a == 1, x.io/b in (one, two)", "c!=1", "a notin (2,3)", "a>0"] {
             assert_eq!(matches(text), Ok(true), "{text}");
         }

@@ -113,6 +113,23 @@ pub fn policy(settings: &[(&str, &str)]) -> Policy {
     policy
 }
 
+pub const HEADER: &str = "apiVersion: lastcall/v1\nkind: Policy\n";
+
+/// With `body` as its file, from line 3 on.
+pub fn with_file(mut policy: Policy, body: &str) -> Policy {
+    policy.read_file(&format!("{HEADER}{body}")).unwrap();
+    policy
+}
+
+/// Each is the inside of a flow mapping.
+pub fn rules(rules: &[&str]) -> Policy {
+    with_file(Policy::default(), &format!("rules: [{{{}}}]", rules.join("}, {")))
+}
+
+pub fn namespace(labels: &Value) -> Value {
+    json!({"kind": "Namespace", "metadata": {"name": "ns", "uid": "ns", "labels": labels}})
+}
+
 /// An Event of the kubelet's about the pod, or about one container: `Pulling/main`.
 pub fn event(what: &str, when: u64, count: u32) -> Value {
     let (reason, container) = what.split_once('/').unwrap_or((what, ""));
@@ -190,7 +207,19 @@ impl Pod {
 
     /// As saved beside Events or nodes.
     pub fn beside(&self, facts: &[Value], seconds: u64) -> Verdict {
-        verdict_in(&[std::slice::from_ref(&self.0), facts].concat().into(), &Policy::default(), seconds)
+        self.judged(facts, &Policy::default(), seconds)
+    }
+
+    pub fn judged(&self, facts: &[Value], policy: &Policy, seconds: u64) -> Verdict {
+        verdict_in(&[std::slice::from_ref(&self.0), facts].concat().into(), policy, seconds)
+    }
+
+    /// Its containers `a` and `b` have exited with 0.
+    pub fn succeeding(mut self) -> Self {
+        for (place, name) in ["a", "b"].into_iter().enumerate() {
+            self.0["status"]["containerStatuses"][place] = exited(name, 0, 50).1;
+        }
+        self
     }
 
     pub fn of_job(self) -> Self {

@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 
 use lastcall_core::api::event::Event;
 use lastcall_core::api::job::{CronJob, Job};
+use lastcall_core::api::namespace::Namespace;
 use lastcall_core::api::node::Node;
 use lastcall_core::api::pod::Pod;
 use lastcall_core::wire::{Kind, ListDecoder, Refusal, WatchDecoder};
@@ -37,6 +38,7 @@ fn both_encodings_give_the_same_objects() {
     assert_lists_agree::<Job>("jobs");
     assert_lists_agree::<CronJob>("cronjobs");
     assert_lists_agree::<Node>("nodes");
+    assert_lists_agree::<Namespace>("namespaces");
     assert_lists_agree::<Event>("events");
 }
 

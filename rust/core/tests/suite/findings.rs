@@ -12,7 +12,7 @@ use crate::build::{Ctr, HOUR, Pod, at, event, exited, node, pod, running, stamp,
 use crate::watcher::{Watch, now, warning};
 
 fn name(verdict: &Verdict) -> Option<String> {
-    verdict.finding.as_ref().map(|found| found.kind.name())
+    verdict.finding.as_ref().map(|found| found.kind.name().into())
 }
 
 fn words(verdict: &Verdict) -> String {
@@ -209,8 +209,8 @@ fn stuck_reports(work: &[WorkItem]) -> Vec<Vec<String>> {
     reports.filter(|report| report.is_stuck).map(|report| report.receivers.clone()).collect()
 }
 
-fn stuck_pods(store: &Store, kind: FindingKind) -> usize {
-    store.census().stuck[kind as usize]
+fn stuck_pods(store: &Store, kind: &FindingKind) -> usize {
+    store.census().stuck.get(kind).copied().unwrap_or(0)
 }
 
 #[test]
@@ -233,9 +233,9 @@ fn the_controller_tells_of_stuck_work_and_counts_it_while_it_lasts() {
         (warning(&work), stuck_reports(&work)),
         (Some(Warning::Stuck(FindingKind::Outlived)), vec![vec!["ours".into()]])
     );
-    assert_eq!((stuck_pods(&watch.store, FindingKind::Outlived), watch.store.census().held.get("cpu")), (1, 2000));
+    assert_eq!((stuck_pods(&watch.store, &FindingKind::Outlived), watch.store.census().held.get("cpu")), (1, 2000));
     watch.event("DELETED", &outlived, 700);
-    assert_eq!((stuck_pods(&watch.store, FindingKind::Outlived), watch.store.census().held.0.len()), (0, 0));
+    assert_eq!((stuck_pods(&watch.store, &FindingKind::Outlived), watch.store.census().held.0.len()), (0, 0));
 }
 
 #[test]
@@ -250,11 +250,11 @@ fn the_controller_sees_a_dead_rank_come_and_go() {
     let (mut watch, blocked) = (Watch::controller(false), rank(1, creating().unscheduled("Unschedulable")));
     watch.list(&[rank(0, pod([running("main")])), blocked], HOUR);
     watch.wake(HOUR);
-    assert_eq!(stuck_pods(&watch.store, FindingKind::DeadRank), 1);
+    assert_eq!(stuck_pods(&watch.store, &FindingKind::DeadRank), 1);
 
     watch.see(&rank(1, pod([running("main")])), HOUR);
     watch.wake(HOUR);
-    assert_eq!(stuck_pods(&watch.store, FindingKind::DeadRank), 0);
+    assert_eq!(stuck_pods(&watch.store, &FindingKind::DeadRank), 0);
 }
 
 #[test]

@@ -73,6 +73,42 @@ pub fn any_pod() -> impl Strategy<Value = Pod> {
     )
 }
 
+/// Its profiles, and its rules.
+pub fn any_policy_file() -> impl Strategy<Value = (String, String)> {
+    let settings = vec![
+        "sidecars: [b]",
+        "failFast: true",
+        "drain: 0s",
+        "imagePullGrace: 0s",
+        "startGrace: 0s",
+        "pendingGrace: 0s",
+        "lostNodeGrace: 0s",
+        "failJob: true",
+    ];
+    let conditions = vec![
+        vec!["waiting: {}", "waiting: {reason: .*}", "waiting: {container: istio-proxy|native}"],
+        vec!["restarts: {atLeast: 1}"],
+        vec!["running: {}", "running: {container: .*}"],
+        vec!["event: {}"],
+        vec![
+            "finding: Unfinished",
+            "finding: Outlived",
+            "finding: Misconfigured",
+            "finding: Image",
+            "finding: NodeLost",
+        ],
+    ];
+    let when = subsequence(conditions, 1..3).prop_flat_map(|kinds| kinds.into_iter().map(select).collect::<Vec<_>>());
+    let rule = (when, select(vec!["fail", "fail", "fail", "warn", "wait"]), select(vec!["0s", "5m"]));
+    (subsequence(settings, 0..5), vec(rule, 1..5)).prop_map(|(settings, rules)| {
+        let rules = rules.into_iter().enumerate().map(|(number, (when, action, lasting))| {
+            format!("{{name: R{number}, when: {{{}}}, action: {action}, for: {lasting}}}", when.join(", "))
+        });
+        let profiles = format!("profiles: [{{name: p, settings: {{{}}}}}]\n", settings.join(", "));
+        (profiles, format!("rules: [{}]", rules.collect::<Vec<_>>().join(", ")))
+    })
+}
+
 pub fn cuts() -> impl Strategy<Value = Vec<Index>> {
     vec(any::<Index>(), 0..40)
 }

@@ -1,11 +1,12 @@
 //! What must hold of the rules for every pod.
 
+use lastcall_core::policy::Policy;
 use lastcall_core::rules::Outcome;
 use proptest::prelude::*;
 use serde_json::Value;
 
-use crate::build::{Pod, at};
-use crate::generate::{any_pod, seeded};
+use crate::build::{Pod, at, event, node, with_file};
+use crate::generate::{any_pod, any_policy_file, seeded};
 
 /// The table's grounds for ending a running main, restated on the raw JSON. None if no main runs.
 fn may_end_its_running_main(pod: &Pod) -> Option<bool> {
@@ -67,5 +68,34 @@ proptest! {
     fn a_message_is_one_inert_line_that_fits_an_event(pod in any_pod()) {
         let message = pod.at(4000).message.unwrap_or_default();
         prop_assert!(message.len() <= 1024 && !message.contains(char::is_control), "{message:?}");
+    }
+}
+
+proptest! {
+    #![proptest_config(seeded(1500))]
+
+    #[test]
+    fn no_policy_file_ends_an_ignored_pod_or_turns_a_success_into_a_failure(
+        pod in any_pod(), twist in 0..8, (profiles, rules) in any_policy_file(), now in 0..4000_u64, ready: bool,
+    ) {
+        let pod = match twist {
+            0 => pod.note("ignore", "true"),
+            1 => pod.note("mian", "a"),
+            2 => pod.policy("Always"),
+            3..6 => pod.succeeding(),
+            _ if pod.0["status"]["phase"] == "Succeeded" => pod.succeeding(),
+            _ => pod,
+        };
+        let facts = [node(ready), event("Failed/a", now, 9), event("FailedMount", now, 9)];
+        // A profile's settings mean what the flags do, so its graces and sidecars decide about an essential sidecar.
+        let has_essential = pod.0["metadata"]["annotations"]["lastcall/essential"].is_string();
+        let base = if has_essential { with_file(Policy::default(), &profiles) } else { Policy::default() };
+        let before = pod.judged(&facts, &base, now);
+        let after = pod.judged(&facts, &with_file(Policy::default(), &(profiles + &rules)), now);
+        match before.outcome {
+            Outcome::Ignored => prop_assert!(after.outcome == Outcome::Ignored && !after.finish, "{after:?}"),
+            Outcome::Succeeded => prop_assert_ne!(after.outcome, Outcome::Failed, "{:?}", after),
+            Outcome::Active | Outcome::Failed => {}
+        }
     }
 }

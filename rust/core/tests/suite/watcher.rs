@@ -30,7 +30,7 @@ pub fn action(work: &[WorkItem]) -> Option<Action> {
 }
 
 pub fn warning(work: &[WorkItem]) -> Option<Warning> {
-    work.iter().find_map(|item| if let WorkItem::Notice(notice) = item { Some(notice.warning) } else { None })
+    work.iter().find_map(|item| if let WorkItem::Notice(notice) = item { Some(notice.warning.clone()) } else { None })
 }
 
 pub struct Watch {
@@ -51,6 +51,16 @@ impl Watch {
         let mut watch = Self::new(installation(webhooks, 0));
         watch.list(&[], 0);
         watch
+    }
+
+    pub fn under(policy: Policy) -> Self {
+        let mut watch = Self::controller(false);
+        watch.store.set_policy(policy);
+        watch
+    }
+
+    pub fn list_namespaces(&mut self, namespaces: &[Value], second: u64) {
+        list(&mut Feed::new(Watched::Namespaces), &mut self.store, namespaces, second);
     }
 
     pub fn list(&mut self, pods: &[Pod], second: u64) -> Batch {

@@ -220,6 +220,7 @@ fn condition<'a>(source: &mut impl Source<'a>, into: &mut Vec<Condition<'a>>) ->
             b"lastcall/Finished" => Some(ConditionKind::Finished),
             b"lastcall/Retryable" => Some(ConditionKind::Retryable),
             b"lastcall/Signalled" => Some(ConditionKind::Signalled),
+            b"lastcall/FailJob" => Some(ConditionKind::FailJob),
             b"lastcall/Reported" => Some(ConditionKind::Reported),
             _ => None,
         },

@@ -76,6 +76,8 @@ pub enum ConditionKind {
     Signalled,
     /// Its message lists the webhooks that have had the verdict. False while some are owed it.
     Reported,
+    /// True until its Job has been failed too, or spared.
+    FailJob,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -239,6 +241,12 @@ impl<'a> Container<'a> {
         self.is_running() || self.exit().is_some() || self.status.last_exit.is_some() || self.status.restarts > 0
     }
 
+    /// Its process really ran, unlike one that the runtime could not start or whose exit the kubelet made up.
+    pub fn has_run(&self) -> bool {
+        let is_real = |exit: &Exit| !exit.never_ran() && exit.reason != "ContainerStatusUnknown";
+        self.is_running() || self.exit().into_iter().chain(&self.status.last_exit).any(is_real)
+    }
+
     pub fn latest_exit_time(&self) -> Option<Time> {
         self.exit().or(self.status.last_exit.as_ref())?.at
     }
@@ -304,7 +312,8 @@ impl<'a> Pod<'a> {
 
     /// The latest moment that the status mentions: a stand-in for an exit that has no time.
     pub fn last_change(&self) -> Option<Time> {
-        let conditions = self.conditions.iter().filter(|condition| condition.kind != ConditionKind::Reported);
+        let conditions =
+            self.conditions.iter().filter(|it| !matches!(it.kind, ConditionKind::Reported | ConditionKind::FailJob));
         let containers = self.containers.iter().map(|container| match container.status.state {
             State::Running { since } => since,
             _ => container.latest_exit_time(),

@@ -2,9 +2,10 @@
 
 use super::{Finding, FindingKind, Subject, Words};
 use crate::api::pod::ConditionKind;
+use crate::policy::ENABLED;
 use crate::rules::context::RuleContext;
 use crate::rules::finishing::{drained_at, frees_quota_too_early};
-use crate::rules::roles::{ENABLED, MAIN, is_opted_in};
+use crate::rules::roles::MAIN;
 use crate::rules::words::{name_of, push_exit_code, quote};
 use crate::rules::{Cause, Hold, Outcome, Reason};
 
@@ -36,7 +37,7 @@ pub fn misconfigured(context: &RuleContext, cause: &Cause) -> Option<Finding> {
     let since = context.pod.meta.created.filter(|_| cause.reason == Some(Reason::Misconfigured))?;
     Some(Finding::new(FindingKind::Misconfigured, since, |it| {
         let hint = "Correct the annotation, on the pod and in its template. Until then lastcall leaves the pod alone.";
-        (it.judgement.cause.message(it.pod).unwrap_or_default(), hint.into())
+        (it.judgement.and_then(|judged| judged.cause.message(it.pod)).unwrap_or_default(), hint.into())
     }))
 }
 
@@ -54,7 +55,8 @@ pub fn unfinished(context: &RuleContext, cause: &Cause, hold: Option<Hold>) -> O
 }
 
 fn describe_unfinished(it: &Subject) -> Words {
-    let (pod, cause) = (it.pod, &it.judgement.cause);
+    let Some(judgement) = it.judgement else { return ("It has a verdict, but has not ended.".into(), String::new()) };
+    let (pod, cause) = (it.pod, &judgement.cause);
     let mut message =
         String::from(if cause.outcome() == Outcome::Succeeded { "The work succeeded" } else { "The work failed" });
     if let Some((container, exit)) =
@@ -68,15 +70,15 @@ fn describe_unfinished(it: &Subject) -> Words {
     message.extend([", but the pod goes on with ", &quote(&left.join(", ")), "."]);
 
     let label = format!("the label {ENABLED}=true");
-    let is_watched = it.facts.watch.is_some() || is_opted_in(pod);
-    let hint = match it.judgement.hold {
+    let is_watched = it.facts.watch.is_some() || judgement.opted_in;
+    let hint = match judgement.hold {
         Some(Hold::Foreign) => format!(
             "Its engine or controller decides when it ends. For lastcall to, give it the annotation {MAIN}{}.",
             if is_watched { String::new() } else { format!(" and {label}") },
         ),
         Some(Hold::VirtualNode) => "Its virtual kubelet would not stop it, so have the sidecar exit by itself.".into(),
         _ if !is_watched => format!("lastcall would finish it if it had {label}."),
-        _ if frees_quota_too_early(pod, &it.judgement.policy) => {
+        _ if frees_quota_too_early(pod, it.policy) => {
             "Shorten its terminationGracePeriodSeconds, or raise the setting max-termination-grace.".into()
         }
         _ => "No controller has finished it. See its Events, and run lastcall check.".into(),

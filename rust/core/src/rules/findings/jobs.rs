@@ -30,16 +30,16 @@ pub struct Ranks {
 
 impl Ranks {
     pub fn note(&mut self, pod: &Pod, index: u32, judgement: &Judgement) {
-        let is_hopeless = |finding: &Finding| match finding.kind {
+        let is_hopeless = |finding: &&Finding| match &finding.kind {
             FindingKind::Unscheduled => {
                 pod.condition(ConditionKind::Scheduled).is_some_and(|it| it.reason == "Unschedulable")
             }
             FindingKind::NotStarted => false,
-            kind => kind.is_before_start() || kind == FindingKind::CrashLoop,
+            kind => kind.is_before_start() || *kind == FindingKind::CrashLoop,
         };
-        match judgement.finding.filter(is_hopeless) {
-            Some(finding) => drop(self.blocked.insert((*pod.meta.uid).into(), (finding.since, index, finding.kind))),
-            None => self.forget(&pod.meta.uid),
+        self.forget(&pod.meta.uid);
+        if let Some(finding) = judgement.built_in_finding.as_ref().filter(is_hopeless) {
+            self.blocked.insert((*pod.meta.uid).into(), (finding.since, index, finding.kind.clone()));
         }
         if let Some(ended) = pod.last_change().filter(|_| pod.phase == Phase::Failed) {
             self.last_failure.entry(index).and_modify(|last| *last = ended.max(*last)).or_insert(ended);
@@ -56,8 +56,8 @@ impl Ranks {
             let since = first.and_then(|index| self.last_failure.get(&index)).copied().or(job.start_time)?;
             return Some(DeadRank { since, what: format!("Index {} has failed for good", job.failed_indexes) });
         }
-        let &(since, index, kind) = self.blocked.values().min()?;
-        Some(DeadRank { since, what: format!("Index {index} cannot start ({})", kind.name()) })
+        let (since, index, kind) = self.blocked.values().min()?;
+        Some(DeadRank { since: *since, what: format!("Index {index} cannot start ({})", kind.name()) })
     }
 }
 
@@ -82,7 +82,7 @@ pub struct PodsSeen {
 
 /// The finding for a Job that should have a pod and has none.
 pub fn no_pods(job: &JobState, pods: PodsSeen, events: Option<&PodEvents>, stuck_after: Grace) -> Option<Found> {
-    if job.end.is_some() || job.suspended || job.is_idle || job.active > 0 || pods.any_unended {
+    if job.end.is_some() || job.suspended || job.is_idle || job.is_managed || job.active > 0 || pods.any_unended {
         return None;
     }
     // Between two pods a Job has none either, for the length of its back-off.

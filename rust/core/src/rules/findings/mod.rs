@@ -7,63 +7,47 @@ pub mod jobs;
 mod running;
 mod starting;
 
+use std::sync::Arc;
+
 use super::context::RuleContext;
 use super::{Cause, Facts, Hold, Judgement, Reason};
 use crate::api::pod::{Container, Pod};
 use crate::api::resources::Resources;
+use crate::policy::PodPolicy;
 use crate::time::Time;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub enum FindingKind {
-    Unscheduled,
-    Volume,
-    Sandbox,
-    Image,
-    Start,
-    NotStarted,
-    CrashLoop,
-    Outlived,
-    SidecarDown,
-    NodeLost,
-    Finalizer,
-    Misconfigured,
-    Unfinished,
-    DeadRank,
-    NoPods,
+macro_rules! findings {
+    ($($name:ident),+) => {
+        #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+        pub enum FindingKind {
+            $($name,)+
+            /// The name of a `warn` rule.
+            Rule(Arc<str>),
+        }
+
+        impl FindingKind {
+            pub const BUILT_IN: &[Self] = &[$(Self::$name),+];
+
+            pub fn name(&self) -> &str {
+                match self { $(Self::$name => stringify!($name),)+ Self::Rule(name) => name }
+            }
+        }
+    };
+}
+
+findings! {
+    Unscheduled, Volume, Sandbox, Image, Start, NotStarted, CrashLoop, Outlived, SidecarDown, NodeLost, Finalizer,
+    Misconfigured, Unfinished, DeadRank, NoPods
 }
 
 impl FindingKind {
-    /// Those that a pod can have.
-    pub const OF_PODS: [Self; 14] = {
-        use FindingKind::{
-            CrashLoop, DeadRank, Finalizer, Image, Misconfigured, NodeLost, NotStarted, Outlived, Sandbox, SidecarDown,
-            Start, Unfinished, Unscheduled, Volume,
-        };
-        [
-            Unscheduled,
-            Volume,
-            Sandbox,
-            Image,
-            Start,
-            NotStarted,
-            CrashLoop,
-            Outlived,
-            SidecarDown,
-            NodeLost,
-            Finalizer,
-            Misconfigured,
-            Unfinished,
-            DeadRank,
-        ]
-    };
-
-    pub fn name(self) -> String {
-        format!("{self:?}")
+    pub fn built_in(name: &str) -> Option<&'static Self> {
+        Self::BUILT_IN.iter().find(|kind| kind.name() == name)
     }
 
     /// The pod has yet to start its work.
-    pub fn is_before_start(self) -> bool {
-        self <= Self::NotStarted
+    pub fn is_before_start(&self) -> bool {
+        *self <= Self::NotStarted
     }
 }
 
@@ -71,19 +55,21 @@ impl FindingKind {
 struct Subject<'s> {
     pod: &'s Pod<'s>,
     facts: &'s Facts<'s>,
-    judgement: &'s Judgement,
-    /// The one that the finding is about, or else the first.
+    policy: &'s PodPolicy,
+    /// None while the pod is still being judged.
+    judgement: Option<&'s Judgement>,
+    /// The one that the finding is about, if any.
     container: &'s Container<'s>,
 }
 
 /// A message that quotes the cause, and a hint at what would fix it or end it.
 type Words = (String, String);
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Debug)]
 pub struct Finding {
     pub kind: FindingKind,
     pub since: Time,
-    container: usize,
+    pub container: Option<usize>,
     words: fn(&Subject) -> Words,
 }
 
@@ -102,18 +88,36 @@ pub struct Found {
 
 impl Finding {
     fn new(kind: FindingKind, since: Time, words: fn(&Subject) -> Words) -> Self {
-        Self { kind, since, container: 0, words }
+        Self { kind, since, container: None, words }
     }
 
     fn about(self, container: usize) -> Self {
-        Self { container, ..self }
+        Self { container: Some(container), ..self }
+    }
+
+    pub(super) fn of_rule(name: Arc<str>, since: Time) -> Self {
+        Self::new(FindingKind::Rule(name), since, |it| {
+            let matched = it.judgement.and_then(|judgement| judgement.ruling.warning.as_ref());
+            let words = matched.map(|matched| (matched.message(it.pod, it.facts, it.policy), &*matched.rule.hint));
+            let (message, hint) = words.unwrap_or_default();
+            (message, if hint.is_empty() { "Ask whoever keeps lastcall's policy file." } else { hint }.into())
+        })
+    }
+
+    fn words(&self, pod: &Pod, facts: &Facts, policy: &PodPolicy, judgement: Option<&Judgement>) -> Words {
+        let none = Container::default();
+        let container = self.container.and_then(|index| pod.containers.get(index)).unwrap_or(&none);
+        (self.words)(&Subject { pod, facts, policy, judgement, container })
+    }
+
+    pub(super) fn message(&self, pod: &Pod, facts: &Facts, policy: &PodPolicy) -> String {
+        self.words(pod, facts, policy, None).0
     }
 
     pub(super) fn describe(&self, pod: &Pod, facts: &Facts, judgement: &Judgement) -> Found {
-        let none = Container::default();
-        let container = pod.containers.get(self.container).unwrap_or(&none);
-        let (message, hint) = (self.words)(&Subject { pod, facts, judgement, container });
-        Found { kind: self.kind, since: self.since, stuck_at: judgement.stuck_at(), message, hint, held: held_by(pod) }
+        let (message, hint) = self.words(pod, facts, &judgement.policy, Some(judgement));
+        let (kind, since) = (self.kind.clone(), self.since);
+        Found { kind, since, stuck_at: judgement.stuck_at(), message, hint, held: held_by(pod) }
     }
 }
 

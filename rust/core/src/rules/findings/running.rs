@@ -17,7 +17,7 @@ fn outlived(context: &RuleContext) -> Option<Finding> {
     let (since, index) = ended.max().filter(|_| pod.meta.annotation(MAIN).is_none())?;
     let finding = Finding::new(FindingKind::Outlived, since, |it| {
         let names = |ended: bool| {
-            let mains = it.pod.ordinary().filter(|container| known_sidecar(&it.judgement.policy, container).is_none());
+            let mains = it.pod.ordinary().filter(|container| known_sidecar(it.policy, container).is_none());
             let picked =
                 mains.filter(|container| if ended { container.exit().is_some() } else { container.is_running() });
             quote(&picked.map(|container| &*container.name).collect::<Vec<_>>().join(","))

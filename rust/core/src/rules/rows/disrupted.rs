@@ -6,9 +6,10 @@ use std::time::Duration;
 
 use crate::api::pod::{ConditionKind, Phase, Pod};
 use crate::rules::context::RuleContext;
+use crate::rules::first_seen::Symptom;
 use crate::rules::roles::Role;
-use crate::rules::words::{exited, joined, see_pod};
-use crate::rules::{Cause, Reason};
+use crate::rules::words::{exited, joined, quote, see_pod};
+use crate::rules::{Cause, Reason, is_foreign};
 use crate::time::{Time, earliest};
 
 /// How long past its deletion time a pod may linger before its node is taken for lost.
@@ -35,6 +36,27 @@ const DISRUPTIONS: [&str; 18] = [
     "PodOSNotSupported",
     "VolumeAttachmentLimitExceeded",
 ];
+
+/// Nothing else will end such a pod, and a Job can wait for that before it replaces it.
+pub fn node_lost(context: &mut RuleContext) -> Option<Cause> {
+    let (pod, grace) = (context.pod, context.resolved.policy.lost_node_grace?);
+    let is_ours = context.resolved.declared || !is_foreign(pod);
+    let deletion = pod.meta.deletion.filter(|_| is_ours && !pod.phase.is_terminal())?;
+    context.facts.node.filter(|node| !node.exists || node.unreachable)?;
+    let mut cause = if succeeded_before(context, deletion_asked(pod)) {
+        Cause::new(Reason::Completed, |_| {
+            "Every main container ended with exit code 0 before the node was lost.".into()
+        })
+    } else {
+        Cause::new(Reason::Disrupted, |pod| {
+            let node = quote(&pod.node);
+            see_pod(format!("The pod was deleted, and node {node} is lost. The old copy may still be running"), "", pod)
+        })
+    };
+    cause.on_lost_node = true;
+    context.symptoms.push(Symptom::NodeLost);
+    context.past_grace(deletion, grace, Symptom::NodeLost, cause)
+}
 
 pub fn deadline_exceeded(context: &RuleContext) -> Option<Cause> {
     let (pod, deadline) = (context.pod, context.pod.deadline());
@@ -97,6 +119,9 @@ pub fn leaving(context: &mut RuleContext) -> Option<Cause> {
     let never_left = Cause::new(Reason::Disrupted, |pod| {
         see_pod("The pod was deleted, but its node has not ended it".into(), "", pod)
     });
+    if context.upcoming.is_some() && context.now < deletion + DELETION_GRACE {
+        return Some(leaving()); // What falls due next is the end of `lost-node-grace`.
+    }
     context.past(deletion + DELETION_GRACE, never_left).or_else(|| Some(leaving()))
 }
 

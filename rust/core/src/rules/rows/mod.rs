@@ -10,7 +10,7 @@ pub(super) use waiting::{unscheduled_since, waiting_since};
 use super::context::RuleContext;
 use super::roles::Resolved;
 use super::words::{joined, see_pod};
-use super::{Cause, Reason, record};
+use super::{Cause, Reason, operators, record};
 use crate::api::pod::{Phase, Pod, RestartPolicy};
 
 /// The rows that need no look at the containers' states.
@@ -27,24 +27,30 @@ pub fn preliminary(pod: &Pod, resolved: &Resolved) -> Option<Cause> {
 }
 
 pub fn first_match(context: &mut RuleContext) -> Cause {
-    None.or_else(|| disrupted::deadline_exceeded(context))
+    None.or_else(|| disrupted::node_lost(context))
+        .or_else(|| disrupted::deadline_exceeded(context))
         .or_else(|| disrupted::cut_off(context))
         .or_else(|| disrupted::lost(context))
         .or_else(|| disrupted::leaving(context))
         .or_else(|| exited::restarting_all(context))
         .or_else(|| exited::init_failed(context))
-        .or_else(|| stuck::init_stalled(context))
         .or_else(|| exited::main_failed(context))
         .or_else(|| exited::essential_ended(context))
-        .or_else(|| stuck::essential_cannot_start(context))
+        .or_else(|| operators::first_to_fail(context))
+        .or_else(|| unless_shielded(context, stuck::init_stalled))
+        .or_else(|| unless_shielded(context, stuck::essential_cannot_start))
         .or_else(|| stuck::essential_down(context))
         .or_else(|| exited::completed(context))
-        .or_else(|| stuck::needed_cannot_start(context))
-        .or_else(|| waiting::unschedulable(context))
-        .or_else(|| waiting::start_timeout(context))
+        .or_else(|| unless_shielded(context, stuck::needed_cannot_start))
+        .or_else(|| unless_shielded(context, waiting::unschedulable))
+        .or_else(|| unless_shielded(context, waiting::start_timeout))
         .or_else(|| by_phase(context.pod))
         .or_else(|| exited::others_at_work(context))
         .unwrap_or_default()
+}
+
+fn unless_shielded(context: &mut RuleContext, row: fn(&mut RuleContext) -> Option<Cause>) -> Option<Cause> {
+    context.ruling.shield.is_none().then(|| row(context))?
 }
 
 fn by_phase(pod: &Pod) -> Option<Cause> {

@@ -7,7 +7,7 @@ use crate::api::pod::{Container, Pod, State};
 use crate::rules::context::RuleContext;
 use crate::rules::first_seen::Symptom;
 use crate::rules::problems::{StartProblem, is_down, is_stalled_init, start_problem};
-use crate::rules::roles::{MAIN, Role};
+use crate::rules::roles::Role;
 use crate::rules::words::{exited, push_exit_code, see_logs, see_pod, subject, waiting_words};
 use crate::rules::{Cause, Reason};
 
@@ -40,9 +40,10 @@ pub fn essential_down(context: &mut RuleContext) -> Option<Cause> {
         _ => is_down(pod, sidecar),
     })?;
 
+    let may_fail = start_problem(sidecar).is_none() && context.ruling.shield.is_none();
     if let State::Running { since: Some(since) } = sidecar.status.state {
         context.past(since + STEADY, Cause::new(Reason::Completed, |_| String::new()));
-    } else if let Some(grace) = context.resolved.policy.start_grace.filter(|_| start_problem(sidecar).is_none()) {
+    } else if let Some(grace) = context.resolved.policy.start_grace.filter(|_| may_fail) {
         let cause = Cause::blaming(index, Reason::SidecarFailed, not_up);
         let cause = cause.with_exit(sidecar.exit().or(sidecar.status.last_exit.as_ref()));
         if let Some(cause) = context.past_grace(ended, grace, Symptom::Down(index), cause) {
@@ -68,21 +69,10 @@ pub fn needed_cannot_start(context: &mut RuleContext) -> Option<Cause> {
                 Role::Sidecar { .. } => container.init && !context.main_started() && !context.init_running(),
             };
             let blamable =
-                problem.afflicts(container) && needed() && context.may_blame(index) && !would_lose_work(context);
+                problem.afflicts(container) && needed() && context.may_blame(index) && !context.would_lose_work();
             blamable.then(|| outlasted(context, index, problem, reason.clone()))?
         })
     })
-}
-
-/// Whether failing the pod for a container that is only guessed to matter would throw away more than it frees.
-fn would_lose_work(context: &RuleContext) -> bool {
-    let pod = context.pod;
-    // The one that cannot start may be an injected sidecar, and the finished work would run again.
-    let may_be_done = pod.meta.annotation(MAIN).is_none()
-        && context.with_role(Role::Main).any(|(_, main)| context.has_succeeded(main));
-    // Such as a notebook, which nothing would create again.
-    let is_irreplaceable = !context.resolved.declared && pod.meta.owner.is_none() && context.main_started();
-    (may_be_done || is_irreplaceable) && !pod.phase.is_terminal()
 }
 
 /// The cause, if the container has had `problem` for too long.

@@ -1,0 +1,56 @@
+{{/* The text of the policy file. Empty if there is none. */}}
+{{- define "lastcall.policyText" -}}
+{{- with .Values.policyFile }}
+{{- if kindIs "string" . }}{{ . }}{{ else }}{{ toYaml (merge (dict "apiVersion" "lastcall/v1" "kind" "Policy") .) }}{{ end }}
+{{- end }}
+{{- end }}
+
+{{/* What the settings, the profiles and the rules call for, between them. */}}
+{{- define "lastcall.needs" -}}
+{{- $file := include "lastcall.policyText" . | fromYaml }}
+{{- with $file.Error }}
+{{- fail (print "policyFile is not YAML: " .) }}
+{{- end }}
+{{- $needs := dict "namespaces" .Values.namespaceSelector "failJob" (or .Values.policy.failJob .Values.allowFailJob) "nativeSidecars" .Values.policy.nativeSidecars }}
+{{- range concat ($file.profiles | default list) ($file.rules | default list) }}
+{{- if hasKey (.match | default dict) "namespaceSelector" }}
+{{- $_ := set $needs "namespaces" true }}
+{{- end }}
+{{- range $name, $value := pick (.settings | default dict) "failJob" "nativeSidecars" }}
+{{- $_ := set $needs $name (or (get $needs $name) (eq (toString $value | lower) "true")) }}
+{{- end }}
+{{- end }}
+{{- if and $needs.namespaces .Values.namespaces }}
+{{- fail "a namespace's labels can be read only by a cluster-wide install; match namespaces by name instead" }}
+{{- end }}
+{{- toYaml $needs }}
+{{- end }}
+
+{{/* The flags of the settings and the policy file, which the controller and the agent share. */}}
+{{- define "lastcall.policyArgs" -}}
+{{- range $name, $value := .Values.policy }}
+{{- $flag := print "--" (kebabcase $name) }}
+{{- if kindIs "slice" $value }}
+{{- range $value }}
+- {{ printf "%s=%s" (trimSuffix "s" $flag) . | quote }}
+{{- end }}
+{{- else if kindIs "bool" $value }}
+{{- if $value }}
+- {{ $flag }}
+{{- end }}
+{{- else if ne (toString $value) "" }}
+- {{ $flag }}={{ kindIs "string" $value | ternary $value (int $value) }}
+{{- end }}
+{{- end }}
+{{- if .Values.policyFile }}
+- --policy-file=/etc/lastcall-policy/policy.yaml
+{{- end }}
+{{- end }}
+
+{{- define "lastcall.policyMount" -}}
+- { name: policy, mountPath: /etc/lastcall-policy, readOnly: true }
+{{- end }}
+
+{{- define "lastcall.policyVolume" -}}
+- { name: policy, configMap: { name: {{ include "lastcall.name" . }}-policy } }
+{{- end }}

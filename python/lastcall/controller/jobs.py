@@ -1,0 +1,52 @@
+"""Fails the Job of a pod that could not start, unless the Job or one of its other pods speaks against it."""
+
+import json
+
+from lastcall import _core
+from lastcall.controller.actuator import Actuator
+from lastcall.kube.client import ApiError, Client
+from lastcall.kube.pages import pages
+from lastcall.kube.routes import Route
+from lastcall.runtime.clock import Clock
+
+
+class JobFailer:
+    """It reads the Job and its pods afresh: the store has only pods that are opted in, and may be behind."""
+
+    def __init__(self, client: Client, store: _core.Store, actuator: Actuator, clock: Clock) -> None:
+        self._client = client
+        self._store = store
+        self._actuator = actuator
+        self._clock = clock
+
+    async def settle(self, finish: _core.Finish) -> bool:
+        """False if it is too early to tell."""
+        assert finish.pod.owner
+        *_, name, uid = finish.pod.owner
+        route = Route("jobs", finish.pod.namespace, name)
+        try:
+            body = await self._client.fetch("get", route)
+        except ApiError as error:
+            if error.status != 404:
+                raise
+            await self._actuator.spare_job(finish, "it has been deleted")
+            return True
+
+        job = json.loads(body)
+        objection = _core.Objection.of_job(body, uid) or await self._objection_of_pods(finish, job["spec"]["selector"])
+        if objection is None:
+            await self._actuator.fail_job(finish, route, job["metadata"]["resourceVersion"])
+        elif objection.is_final:
+            await self._actuator.spare_job(finish, objection.why)
+        return objection is None or objection.is_final
+
+    async def _objection_of_pods(
+        self, finish: _core.Finish, selector: dict[str, dict[str, str]]
+    ) -> _core.Objection | None:
+        query = {"labelSelector": ",".join(map("=".join, selector.get("matchLabels", {}).items()))}
+        found = None
+        async for page in pages(self._client, Route("pods", finish.pod.namespace), query):
+            found = self._store.objection_among(page, finish.pod.uid, finish.recorded_at, self._clock.wall()) or found
+            if found and found.is_final:
+                break
+        return found

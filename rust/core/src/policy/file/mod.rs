@@ -1,0 +1,119 @@
+//! The policy file, compiled: profiles of settings, and the operator's rules.
+
+mod read;
+mod schema;
+mod shape;
+mod yaml;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use regex::Regex;
+
+pub use schema::json_schema;
+
+use super::{Match, PodPolicy};
+use crate::rules::findings::FindingKind;
+
+#[derive(Debug)]
+pub struct PolicyFile {
+    pub profiles: Vec<Profile>,
+    pub rules: Vec<Arc<Rule>>,
+}
+
+#[derive(Debug)]
+pub struct Profile {
+    pub name: Arc<str>,
+    pub scope: Match,
+    /// The flags, with its own settings over them.
+    pub settings: PodPolicy,
+}
+
+#[derive(Debug)]
+pub struct Rule {
+    pub name: Arc<str>,
+    /// The same across a reload that leaves its name and conditions as they were, so that its clocks run on.
+    pub id: u64,
+    pub scope: Match,
+    /// Never empty. All must hold.
+    pub when: Vec<Condition>,
+    pub lasting: Duration,
+    pub effect: Effect,
+    /// One inert line, or empty.
+    pub hint: String,
+}
+
+impl PartialEq for Rule {
+    fn eq(&self, other: &Self) -> bool {
+        (self.id, self.lasting, self.effect, &self.hint) == (other.id, other.lasting, other.effect, &other.hint)
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Effect {
+    Fail { retryable: bool },
+    Warn,
+    Wait,
+}
+
+impl Effect {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Fail { .. } => "fail",
+            Self::Warn => "warn",
+            Self::Wait => "wait",
+        }
+    }
+}
+
+#[derive(Debug)]
+pub enum Condition {
+    Waiting {
+        container: Pattern,
+        reason: Pattern,
+        message: Pattern,
+    },
+    Restarts {
+        container: Pattern,
+        at_least: i32,
+    },
+    /// `init` is None for either kind.
+    Running {
+        container: Pattern,
+        init: Option<bool>,
+    },
+    Event {
+        reason: Pattern,
+        message: Pattern,
+        not_message: Pattern,
+    },
+    Finding(FindingKind),
+}
+
+/// One that was left out matches anything.
+#[derive(Debug)]
+pub struct Pattern(Option<Regex>);
+
+impl Pattern {
+    pub fn is_given(&self) -> bool {
+        self.0.is_some()
+    }
+
+    pub fn matches(&self, text: &str) -> bool {
+        self.0.as_ref().is_none_or(|regex| regex.is_match(text))
+    }
+}
+
+/// The first thing wrong with a file.
+#[derive(Debug, PartialEq, Eq, thiserror::Error)]
+#[error("line {line}: {what}")]
+pub struct Mistake {
+    pub line: usize,
+    pub what: String,
+}
+
+impl Mistake {
+    fn at(line: usize, what: impl Into<String>) -> Self {
+        Self { line, what: what.into() }
+    }
+}

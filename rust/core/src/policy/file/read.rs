@@ -1,0 +1,187 @@
+//! Compiles a policy file whose keys have been checked.
+
+use std::hash::BuildHasher;
+use std::sync::Arc;
+use std::time::Duration;
+
+use foldhash::fast::FixedState;
+use regex::RegexBuilder;
+
+use super::yaml::{self, Node};
+use super::{Condition, Effect, Mistake, Pattern, PolicyFile, Profile, Rule, shape};
+use crate::plan::is_event_reason;
+use crate::policy::{Form, Match, PodPolicy, SETTINGS, Selector, parse_switch};
+use crate::rules::Reason;
+use crate::rules::findings::FindingKind;
+use crate::text::{excerpt, inert};
+use crate::time::parse_duration;
+
+const MAX_NAME_BYTES: usize = 63;
+/// It has to fit an Event beside the cause.
+const MAX_HINT_BYTES: usize = 300;
+const MAX_PATTERN_BYTES: usize = 1024;
+const MAX_COMPILED_PATTERN_BYTES: usize = 1 << 20;
+
+type Result<T> = std::result::Result<T, Mistake>;
+
+impl PolicyFile {
+    pub fn parse(text: &str, defaults: &PodPolicy) -> Result<Self> {
+        let root = yaml::parse(text)?;
+        shape::file().check("the file", &root)?;
+        let mut file = Self { profiles: Vec::new(), rules: Vec::new() };
+        for node in root.list("profiles") {
+            let name = name(node, file.profiles.iter().map(|it| &*it.name))?;
+            file.profiles.push(Profile { name, scope: scope(node)?, settings: settings(node, defaults)? });
+        }
+        for node in root.list("rules") {
+            file.rules.push(Arc::new(rule(node, &file.rules)?));
+        }
+        Ok(file)
+    }
+}
+
+impl Node {
+    fn list(&self, key: &str) -> &[Self] {
+        self.get(key).map_or(&[], Self::items)
+    }
+
+    /// The error of `parse` says what the text should have been.
+    fn parse<T, E: AsRef<str>>(&self, key: &str, parse: impl FnOnce(&str) -> std::result::Result<T, E>) -> Result<T> {
+        let text = self.text().unwrap_or_default();
+        parse(text).map_err(|wanted| {
+            Mistake::at(self.line, format!("{key} is \"{}\", but must be {}", excerpt(text, 80), wanted.as_ref()))
+        })
+    }
+
+    fn field<T, E: AsRef<str>>(
+        &self,
+        key: &str,
+        parse: impl FnOnce(&str) -> std::result::Result<T, E>,
+    ) -> Result<Option<T>> {
+        self.get(key).map(|value| value.parse(key, parse)).transpose()
+    }
+}
+
+fn name<'n>(node: &Node, mut taken: impl Iterator<Item = &'n str>) -> Result<Arc<str>> {
+    let name = node.field("name", |name| {
+        let is_plain = name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_.".contains(&byte));
+        if !(is_plain && (1..=MAX_NAME_BYTES).contains(&name.len())) {
+            return Err(format!("one word of at most {MAX_NAME_BYTES} letters, digits, -, _ and ."));
+        }
+        if taken.any(|it| it == name) { Err("unique: this is a duplicate".into()) } else { Ok(name.into()) }
+    });
+    Ok(name?.unwrap_or_default())
+}
+
+fn scope(owner: &Node) -> Result<Match> {
+    let Some(node) = owner.get("match") else { return Ok(Match::default()) };
+    if let Some(empty) = node.get("namespaces").filter(|names| names.items().is_empty()) {
+        return Err(Mistake::at(empty.line, "namespaces is empty; leave it out for every namespace"));
+    }
+    let glob = |text: &str| {
+        let can_match = text.chars().all(|c| c.is_ascii_lowercase() || c.is_ascii_digit() || "-*?[!]".contains(c));
+        text.parse().ok().filter(|_| can_match && !text.is_empty()).ok_or("one namespace, or a glob such as ml-*")
+    };
+    let selector = |text: &str| Selector::parse(text).map_err(|_| "a label selector such as team=ml,tier!=dev");
+    Ok(Match {
+        namespaces: node.list("namespaces").iter().map(|it| it.parse("namespaces", glob)).collect::<Result<_>>()?,
+        namespace_selector: node.field("namespaceSelector", selector)?,
+        pod_selector: node.field("podSelector", selector)?.unwrap_or_default(),
+    })
+}
+
+fn settings(profile: &Node, defaults: &PodPolicy) -> Result<PodPolicy> {
+    let mut policy = defaults.clone();
+    for setting in SETTINGS {
+        let key = setting.key();
+        for value in profile.get("settings").map_or(&[][..], |settings| settings.list(&key)) {
+            value.parse(&key, |text| match (setting.form, text) {
+                (Form::Grace, "false") => setting.set(&mut policy, "off"),
+                _ => setting.set(&mut policy, text),
+            })?;
+        }
+    }
+    Ok(policy)
+}
+
+fn rule(node: &Node, earlier: &[Arc<Rule>]) -> Result<Rule> {
+    let name = name(node, earlier.iter().map(|it| &*it.name))?;
+    node.field("name", |name| {
+        let is_ours =
+            Reason::built_in(name).is_some() || FindingKind::built_in(name).is_some() || is_event_reason(name);
+        // The last two: a reason that cannot be read, and work that runs but makes no progress.
+        if is_ours || matches!(name, "Unknown" | "Hung") { Err("another: this one is reserved") } else { Ok(()) }
+    })?;
+    let when = node.get("when").map(|when| conditions(when, earlier)).transpose()?.unwrap_or_default();
+    if when.is_empty() {
+        return Err(Mistake::at(node.line, format!("the rule {name} has no condition under when")));
+    }
+    let retryable = node.field("retryable", parse_switch)?.unwrap_or(true);
+    let lasting = node.field("for", |text| parse_duration(text).ok_or("a duration such as 90s or 1h30m"))?;
+    let hint = node.field("hint", |text| {
+        let line = inert(&text.split_whitespace().collect::<Vec<_>>().join(" ")).into_owned();
+        if line.len() <= MAX_HINT_BYTES { Ok(line) } else { Err(format!("at most {MAX_HINT_BYTES} bytes long")) }
+    })?;
+    Ok(Rule {
+        id: FixedState::default().hash_one(format!("{name} {when:?}")),
+        name,
+        scope: scope(node)?,
+        when,
+        lasting: lasting.unwrap_or(Duration::ZERO),
+        effect: match node.get("action").and_then(Node::text) {
+            Some("fail") => Effect::Fail { retryable },
+            Some("warn") => Effect::Warn,
+            _ => Effect::Wait,
+        },
+        hint: hint.unwrap_or_default(),
+    })
+}
+
+/// In the order in which they name the container to blame.
+fn conditions(when: &Node, earlier: &[Arc<Rule>]) -> Result<Vec<Condition>> {
+    let mut all = Vec::new();
+    if let Some(it) = when.get("waiting") {
+        let (container, reason) = (pattern(it, "container")?, pattern(it, "reason")?);
+        all.push(Condition::Waiting { container, reason, message: pattern(it, "message")? });
+    }
+    if let Some(it) = when.get("restarts") {
+        let count = |text: &str| text.parse().ok().filter(|count| *count > 0).ok_or("a whole number, from 1");
+        let at_least = it.field("atLeast", count)?.unwrap_or(i32::MAX);
+        all.push(Condition::Restarts { container: pattern(it, "container")?, at_least });
+    }
+    if let Some(it) = when.get("running") {
+        let init = it.get("kind").map(|kind| kind.text() == Some("init"));
+        all.push(Condition::Running { container: pattern(it, "container")?, init });
+    }
+    if let Some(it) = when.get("event") {
+        let (reason, message) = (pattern(it, "reason")?, pattern(it, "message")?);
+        all.push(Condition::Event { reason, message, not_message: pattern(it, "notMessage")? });
+    }
+    if let Some(it) = when.get("finding") {
+        let warnings = earlier.iter().filter(|rule| rule.effect == Effect::Warn);
+        let known = FindingKind::BUILT_IN.iter().cloned().chain(warnings.map(|it| FindingKind::Rule(it.name.clone())));
+        let (known, text): (Vec<_>, _) = (known.collect(), it.text().unwrap_or_default());
+        let unknown = || shape::unknown(it.line, "there is no finding", text, known.iter().map(FindingKind::name));
+        all.push(Condition::Finding(known.iter().find(|kind| kind.name() == text).ok_or_else(unknown)?.clone()));
+    }
+    Ok(all)
+}
+
+/// A message is matched anywhere, and anything else whole.
+fn pattern(node: &Node, key: &str) -> Result<Pattern> {
+    let compile = |text: &str| {
+        RegexBuilder::new(text).size_limit(MAX_COMPILED_PATTERN_BYTES).build().map_err(|error| {
+            let why = error.to_string();
+            format!("a regular expression: {}", why.rsplit("error: ").next().unwrap_or_default())
+        })
+    };
+    let regex = node.field(key, |text| {
+        if text.is_empty() || text.len() > MAX_PATTERN_BYTES {
+            return Err(format!("a regular expression of 1 to {MAX_PATTERN_BYTES} bytes"));
+        }
+        // Alone first, as the brackets around it could make up for its own.
+        let anywhere = compile(text)?;
+        if matches!(key, "message" | "notMessage") { Ok(anywhere) } else { compile(&format!("^(?:{text})$")) }
+    });
+    regex.map(Pattern)
+}

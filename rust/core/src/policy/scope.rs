@@ -1,0 +1,61 @@
+//! Which pods something applies to.
+
+use glob::Pattern;
+
+use super::Selector;
+use crate::api::meta::{Labels, Meta, label};
+
+/// The label that the default selector asks for.
+pub const ENABLED: &str = "lastcall/enabled";
+
+/// All that decides which part of a policy is a pod's.
+#[derive(Clone, Copy)]
+pub struct Place<'p> {
+    pub namespace: &'p str,
+    /// None if they are not known.
+    pub namespace_labels: Option<&'p Labels<'p>>,
+    pub labels: &'p Labels<'p>,
+}
+
+impl<'p> Place<'p> {
+    pub fn of(meta: &'p Meta, namespace_labels: Option<&'p Labels>) -> Self {
+        Self { namespace: &meta.namespace, namespace_labels, labels: &meta.labels }
+    }
+
+    pub(super) fn has_default_label(&self) -> bool {
+        label(self.labels, ENABLED) == Some("true")
+    }
+}
+
+/// A pod is opted in by its own labels, or by those of its namespace.
+#[derive(Clone, Debug)]
+pub struct OptIn {
+    pub pods: Selector,
+    pub namespaces: Selector,
+}
+
+impl OptIn {
+    pub fn covers(&self, place: &Place) -> bool {
+        self.pods.matches(place.labels) || place.namespace_labels.is_some_and(|labels| self.namespaces.matches(labels))
+    }
+}
+
+/// The `match` of a profile or a rule. The default is every pod.
+#[derive(Clone, Debug, Default)]
+pub struct Match {
+    /// None named means all.
+    pub namespaces: Vec<Pattern>,
+    pub namespace_selector: Option<Selector>,
+    pub pod_selector: Selector,
+}
+
+impl Match {
+    /// None if that depends on the labels of a namespace that is not known.
+    pub fn covers(&self, place: &Place) -> Option<bool> {
+        let is_named = self.namespaces.is_empty() || self.namespaces.iter().any(|glob| glob.matches(place.namespace));
+        if !is_named || !self.pod_selector.matches(place.labels) {
+            return Some(false);
+        }
+        self.namespace_selector.as_ref().map_or(Some(true), |selector| Some(selector.matches(place.namespace_labels?)))
+    }
+}

@@ -1,0 +1,154 @@
+//! The operator's rules, from the policy file.
+
+mod conditions;
+mod warnings;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+pub use warnings::Warnings;
+
+use super::context::RuleContext;
+use super::findings::{self, Finding, FindingKind};
+use super::first_seen::Symptom;
+use super::words::{hinted, see_logs, see_pod, short_quote};
+use super::{Cause, Outcome, Reason};
+use crate::api::pod::Pod;
+use crate::policy::PodPolicy;
+use crate::policy::file::{Condition, Effect, PolicyFile, Rule};
+use crate::rules::Facts;
+use conditions::{Evidence, Held, Standing};
+
+/// A status dates a container's start, so a watcher that is new to it need not sit through the whole of `for`.
+const WATCHED_RUNNING: Duration = Duration::from_secs(60);
+
+/// A rule whose conditions hold.
+#[derive(Clone, Debug)]
+pub struct Matched {
+    pub rule: Arc<Rule>,
+    held: Held,
+    /// The built-in one, if the rule asks for a finding.
+    finding: Option<Finding>,
+}
+
+/// What the rules make of one pod, short of failing it.
+#[derive(Clone, Debug, Default)]
+pub struct Ruling {
+    /// The `wait` rule that keeps later rules and the built-in graces off the pod.
+    pub shield: Option<Arc<Rule>>,
+    /// The first `warn` rule that has held for long enough.
+    pub warning: Option<Matched>,
+}
+
+/// The row of the table. Its `warn` and `wait` rules leave their mark on the context.
+pub fn first_to_fail(context: &mut RuleContext) -> Option<Cause> {
+    let file = context.file.filter(|file| !file.rules.is_empty())?;
+    (!context.pod.phase.is_terminal()).then(|| apply(context, file, None))?
+}
+
+/// For a pod that an earlier row has settled, and that has yet to end: only a warning of `finding` can apply.
+pub fn warn_of(context: &mut RuleContext, finding: &Finding) {
+    if let Some(file) =
+        context.file.filter(|_| finding.kind == FindingKind::Unfinished && context.ruling.shield.is_none())
+    {
+        apply(context, file, Some(finding.clone()));
+    }
+}
+
+fn apply(context: &mut RuleContext, file: &PolicyFile, settled: Option<Finding>) -> Option<Cause> {
+    let is_settled = settled.is_some();
+    // Work that has succeeded can still be shielded from the grace of an essential sidecar.
+    let has_succeeded = !is_settled && context.mains_succeeded().is_some();
+    let mut finding = settled.map(Some);
+    let mut failure = None;
+    for rule in &file.rules {
+        let asks_for_finding = asks_for_finding(rule);
+        if is_settled && !(asks_for_finding && rule.effect == Effect::Warn)
+            || has_succeeded && rule.effect != Effect::Wait
+        {
+            continue;
+        }
+        if asks_for_finding && finding.is_none() {
+            finding = Some(findings::find(context, &Cause::default(), None));
+        }
+        let standing = conditions::test(context, rule, finding.as_ref().and_then(Option::as_ref));
+        let Some((standing, held)) = standing.filter(|_| rule.scope.covers(&context.place()) == Some(true)) else {
+            continue;
+        };
+        let symptom = Symptom::Rule(rule.id, held.container);
+        if standing == Standing::BetweenAttempts && !context.has_seen(symptom) {
+            continue;
+        }
+        context.symptoms.push(symptom);
+        let matched = Matched { rule: rule.clone(), held, finding: finding.clone().flatten() };
+        match rule.effect {
+            Effect::Wait => {
+                context.ruling.shield = Some(matched.rule);
+                break;
+            }
+            Effect::Warn if context.ruling.warning.is_none() && context.has_passed(held.since + rule.lasting) => {
+                context.ruling.warning = Some(matched);
+            }
+            Effect::Fail { retryable } if failure.is_none() && standing == Standing::Holds && held.may_fail => {
+                failure = matched.outlasted(context, symptom, retryable);
+            }
+            Effect::Warn | Effect::Fail { .. } => {}
+        }
+    }
+    failure
+}
+
+fn asks_for_finding(rule: &Rule) -> bool {
+    matches!(rule.when.last(), Some(Condition::Finding(_)))
+}
+
+impl Matched {
+    pub fn asks_for_finding(&self) -> bool {
+        asks_for_finding(&self.rule)
+    }
+
+    fn outlasted(self, context: &mut RuleContext, symptom: Symptom, retryable: bool) -> Option<Cause> {
+        let (pod, Self { rule, held, .. }) = (context.pod, &self);
+        let reason = Reason::Other { name: (*rule.name).into(), outcome: Outcome::Failed, retryable: Some(retryable) };
+        let (what, quote) = self.words(pod, context.facts, &context.resolved.policy);
+        let container = held.container.map(|index| &pod.containers[index]);
+        let message = match container.filter(|container| container.has_run()) {
+            Some(container) => see_logs(what, &quote, pod, container),
+            None => see_pod(what, &quote, pod),
+        };
+        let mut cause = Cause::worded(reason, hinted(message, &rule.hint));
+        if let Some(container) = container.filter(|container| !container.is_running()) {
+            cause = cause.with_exit(container.exit().or(container.status.last_exit.as_ref()));
+        }
+        (cause.container, cause.unrecoverable, cause.rule) = (held.container, !retryable, Some(rule.clone()));
+
+        let is_dated = matches!(*rule.when, [Condition::Running { .. }]);
+        let watched = if is_dated { rule.lasting.min(WATCHED_RUNNING) } else { rule.lasting };
+        let since = held.since + rule.lasting.saturating_sub(watched);
+        if !held.has_recurred_by(held.since + rule.lasting) && context.now >= held.since + rule.lasting {
+            return context.awaiting_proof(cause);
+        }
+        context.past_grace(since, watched, symptom, cause)
+    }
+
+    pub fn finding(&self) -> Finding {
+        Finding::of_rule(self.rule.name.clone(), self.held.since)
+    }
+
+    pub fn message(&self, pod: &Pod, facts: &Facts, policy: &PodPolicy) -> String {
+        match self.words(pod, facts, policy) {
+            (what, quote) if quote.is_empty() => what + ".",
+            (what, quote) => format!("{what}: {quote}"),
+        }
+    }
+
+    fn words(&self, pod: &Pod, facts: &Facts, policy: &PodPolicy) -> (String, String) {
+        match self.finding.as_ref().filter(|_| matches!(self.held.evidence, Evidence::Finding)) {
+            Some(finding) => {
+                let what = format!("The pod is not moving ({})", finding.kind.name());
+                (what, short_quote(&finding.message(pod, facts, policy)))
+            }
+            None => self.held.words(pod, facts),
+        }
+    }
+}

@@ -1,0 +1,62 @@
+//! Keeps the labels of namespaces, and has their pods judged again when those change.
+
+use foldhash::HashMap;
+
+use super::{Sight, Store};
+use crate::api::meta::Labels;
+use crate::api::namespace::{Namespace, OwnedLabels};
+
+#[derive(Default)]
+pub struct Namespaces {
+    /// Each with the list that last showed it.
+    by_name: HashMap<Box<str>, (OwnedLabels, u32)>,
+    pub sight: Sight,
+    pub listing: u32,
+}
+
+impl Namespaces {
+    pub fn labels(&self, name: &str) -> Option<&Labels<'static>> {
+        if self.by_name.is_empty() { None } else { self.by_name.get(name).map(|(labels, _)| &**labels) }
+    }
+
+    pub fn all(&self) -> impl Iterator<Item = (String, OwnedLabels)> {
+        self.by_name.iter().map(|(name, (labels, _))| (name.to_string(), labels.clone()))
+    }
+}
+
+impl Store {
+    pub(super) fn apply_namespace(&mut self, namespace: &Namespace) {
+        let (name, labels) = (&*namespace.meta.name, namespace.labels());
+        if self.namespaces.labels(name) != Some(&labels) {
+            self.namespace_changed(name);
+        }
+        self.namespaces.by_name.insert(name.into(), (labels, self.namespaces.listing));
+    }
+
+    pub(super) fn remove_namespace(&mut self, name: &str) {
+        self.namespaces.by_name.remove(name);
+        self.namespace_changed(name);
+    }
+
+    pub(super) fn end_namespace_listing(&mut self) {
+        let Namespaces { by_name, listing, .. } = &self.namespaces;
+        let gone: Vec<_> = by_name.iter().filter(|(_, kept)| kept.1 != *listing).map(|it| it.0.clone()).collect();
+        for name in gone {
+            self.remove_namespace(&name);
+        }
+    }
+
+    /// Labels that can no longer be kept up to date are not gone by.
+    pub(super) fn set_sight_of_namespaces(&mut self, sight: Sight) {
+        self.namespaces.sight = sight;
+        if sight == Sight::Off {
+            for name in std::mem::take(&mut self.namespaces.by_name).into_keys() {
+                self.namespace_changed(&name);
+            }
+        }
+    }
+
+    fn namespace_changed(&mut self, name: &str) {
+        self.judge_again(self.indexes.by_namespace.pods(name).cloned().collect());
+    }
+}
