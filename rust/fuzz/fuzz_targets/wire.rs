@@ -36,9 +36,13 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     let mut survey = Survey::new(Policy::default(), Filter::default(), now(0).wall);
     let _ = survey.add(bytes).map(|_| survey.audit());
     let _ = Room::new(b"{}", bytes, now(0).wall).map(|mut room| room.admit(bytes));
-    for watched in
-        [Watched::Pods { scope: 0 }, Watched::Events { scope: 0 }, Watched::Jobs { scope: 0 }, Watched::Nodes, Watched::Namespaces]
-    {
+    for watched in [
+        Watched::Pods { scope: 0 },
+        Watched::Events { scope: 0 },
+        Watched::Jobs { scope: 0 },
+        Watched::Nodes,
+        Watched::Namespaces,
+    ] {
         for begin in [Feed::begin_page, Feed::begin_watch] {
             let (whole, split) = (std::iter::once(bytes), bytes.chunks(1 + bytes.len() / 5));
             assert_eq!(pour(watched, begin, whole), pour(watched, begin, split));

@@ -54,6 +54,8 @@ def test_the_attributes_match_the_json():
         "hint": None,
         "owner": None,
         "node": POD["spec"]["nodeName"],
+        "profile": None,
+        "rule": None,
     }
 
 

@@ -109,6 +109,7 @@ def test_explain_tries_a_policy_on_saved_pods(tmp_path):
     assert "the input has no namespaces" in result.stderr
 
 
+@pytest.mark.looptime
 async def test_a_file_that_is_still_being_written_is_not_taken(tmp_path, monkeypatch):
     async def at_once(function, *arguments, **keywords):
         return function(*arguments, **keywords)

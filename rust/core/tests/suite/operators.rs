@@ -263,3 +263,10 @@ fn a_recorded_hint_is_believed_only_beside_the_condition() {
     };
     assert_eq!((hint("said so").as_deref(), hint("forged")), (Some("said so"), None));
 }
+
+#[test]
+fn the_gate_has_warning_even_of_a_rule_that_holds_at_once() {
+    let mut watch = Watch::under(rules(&["name: R, action: fail, when: {restarts: {atLeast: 1}}"]));
+    assert_eq!(watch.see(&pod([running("main").restarted(1, 9)]).policy("OnFailure"), 10), None);
+    assert_eq!((watch.store.teardowns("n", at(10)).1, watch.wake(12)), (true, Some(Action::Phase)));
+}

@@ -14,6 +14,7 @@ pub use schema::json_schema;
 
 use super::{Match, PodPolicy};
 use crate::rules::findings::FindingKind;
+use crate::text::inert;
 
 #[derive(Debug)]
 pub struct PolicyFile {
@@ -113,7 +114,7 @@ pub struct Mistake {
 }
 
 impl Mistake {
-    fn at(line: usize, what: impl Into<String>) -> Self {
-        Self { line, what: what.into() }
+    fn at(line: usize, what: impl AsRef<str>) -> Self {
+        Self { line, what: inert(what.as_ref()).into_owned() }
     }
 }

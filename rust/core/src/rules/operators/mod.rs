@@ -21,6 +21,8 @@ use conditions::{Evidence, Held, Standing};
 
 /// A status dates a container's start, so a watcher that is new to it need not sit through the whole of `for`.
 const WATCHED_RUNNING: Duration = Duration::from_secs(60);
+/// The gate on every replica needs some warning that a running pod is about to be finished.
+const LEAST_WATCHED: Duration = Duration::from_secs(2);
 
 /// A rule whose conditions hold.
 #[derive(Clone, Debug)]
@@ -123,12 +125,12 @@ impl Matched {
         (cause.container, cause.unrecoverable, cause.rule) = (held.container, !retryable, Some(rule.clone()));
 
         let is_dated = matches!(*rule.when, [Condition::Running { .. }]);
-        let watched = if is_dated { rule.lasting.min(WATCHED_RUNNING) } else { rule.lasting };
-        let since = held.since + rule.lasting.saturating_sub(watched);
-        if !held.has_recurred_by(held.since + rule.lasting) && context.now >= held.since + rule.lasting {
+        let watched = rule.lasting.clamp(LEAST_WATCHED, if is_dated { WATCHED_RUNNING } else { Duration::MAX });
+        let deadline = held.since + rule.lasting;
+        if context.now >= deadline && !held.has_recurred_by(deadline) {
             return context.awaiting_proof(cause);
         }
-        context.past_grace(since, watched, symptom, cause)
+        context.past_grace(deadline - watched, watched, symptom, cause)
     }
 
     pub fn finding(&self) -> Finding {
