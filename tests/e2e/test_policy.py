@@ -72,7 +72,7 @@ def test_the_shipped_rules_know_a_real_registry_s_answers_and_fail_the_job(clust
 
     failed = eventually(lambda: condition(api.get("jobs/absent"), "Failed"), 90, replica.output)
 
-    (evidence,) = pods_of(api, "absent")
+    (evidence,) = [it for it in pods_of(api, "absent") if not is_untouched(it)]
     assert (failed["reason"], "not found" in failed["message"]) == ("ImageNotFound", True)
     assert holds(evidence, "lastcall/Unrecoverable")
     assert "the tag that your pipeline pushed" in condition(evidence, "lastcall/Finished")["message"]

@@ -10,7 +10,7 @@ from tests.cluster import tools
 from tests.support import accounts
 from tests.support.accounts import holder, timings
 from tests.support.objects import is_untouched
-from tests.support.recorded import BAD_IMAGE, HEALTHY, STUCK, replay, set_status
+from tests.support.recorded import HEALTHY, STUCK, manifest, replay, set_status
 from tests.support.waiting import consistently, eventually
 
 LEASE, RENEW = 4, 3
@@ -87,10 +87,10 @@ def test_a_standby_that_stops_leaves_the_lease_alone(api, pair):
     assert (holder(api), standby.proxy.writes()) == (leader.identity, [])
 
 
-def test_after_kill_9_the_standby_waits_out_the_lease_then_repairs_first(api, pair, failing_passes):
-    leader, standby = pair(*QUICK, "--image-pull-grace=3s")
+def test_after_kill_9_the_standby_waits_out_the_lease_then_repairs_first(api, pair):
+    leader, standby = pair(*QUICK, "--unschedulable-grace=3s")
     finishes_a_pod(api, leader, "raced")
-    replay(api, BAD_IMAGE)
+    api.create("pods", manifest("unschedulable", "queued", node=None))
 
     leader.stop(signal.SIGKILL)
     replay(api, STUCK)
@@ -100,8 +100,8 @@ def test_after_kill_9_the_standby_waits_out_the_lease_then_repairs_first(api, pa
     takeover = standby.proxy.writes()[0]
     assert takeover.at - leader.proxy.writes()[-1].at >= LEASE - 0.5
     assert next(it for it in standby.proxy.writes() if it.is_pod_write).path.endswith("/raced/status")
-    bad_image = next(it for it in standby.proxy.writes() if BAD_IMAGE in it.path)
-    assert bad_image.at - takeover.at < 3, "the standby's grace clock was already running"
+    queued = next(it for it in standby.proxy.writes() if "/queued/" in it.path)
+    assert queued.at - takeover.at < 3, "the standby's grace clock was already running"
 
 
 def test_a_leader_frozen_past_the_lease_sends_nothing_when_it_thaws(api, pair):
