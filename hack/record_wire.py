@@ -22,6 +22,7 @@ def spec():
     def asking(cpu):
         return {"resources": {"requests": {"cpu": cpu, "memory": "1Mi"}}}
 
+    http = {"httpGet": {"path": "/ready", "port": 80}, "periodSeconds": 3}
     rule = {"action": "Restart", "exitCodes": {"operator": "NotIn", "values": [0, 42]}}
     port = {"containerPort": 80, "hostPort": 8080, "hostIP": "10.0.0.1", "protocol": "UDP"}
     marker = {"name": "KRUISE_TERMINATE_SIDECAR_WHEN_JOB_EXIT", "value": "true"}
@@ -30,6 +31,7 @@ def spec():
         "restartPolicy": "OnFailure",
         "terminationGracePeriodSeconds": 45,
         "activeDeadlineSeconds": 3600,
+        "hostPID": True,
         "os": {"name": "linux"},
         "nodeName": "virtual",
         "tolerations": [{"key": "virtual-kubelet.io/provider", "operator": "Exists"}],
@@ -41,7 +43,7 @@ def spec():
             shell("live", "", livenessProbe=EXEC, lifecycle={"preStop": EXEC}, ports=[port], **asking("100m")),
             shell("ready", "", readinessProbe=EXEC, lifecycle={"preStop": {"sleep": {"seconds": 7}}}, env=[marker]),
             shell("start", "", startupProbe=EXEC, lifecycle={"postStart": EXEC}, resizePolicy=resize),
-            shell("ruled", "", restartPolicy="Never", restartPolicyRules=[rule]),
+            shell("ruled", "", readinessProbe=http, restartPolicy="Never", restartPolicyRules=[rule]),
         ],
     }
 
@@ -65,6 +67,7 @@ def status():
         "status": "True",
         "reason": "R",
         "message": "M",
+        "lastProbeTime": moment(6),
         "lastTransitionTime": moment(5),
     }
     return {

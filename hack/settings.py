@@ -18,6 +18,7 @@ _TYPES = {
     "duration": _SPAN,
     "grace": _SPAN,
     "choice": "str",
+    "pattern": "str | None",
     "globs": "Sequence[str]",
 }
 
@@ -33,6 +34,7 @@ def _schema(setting):
         "duration": {"type": "string", "pattern": f"^{_DURATION}?$"},
         "grace": {"type": "string", "pattern": f"^(off|{_DURATION})$"},
         "choice": {"enum": setting.choices},
+        "pattern": {"type": "string"},
         "globs": {"type": "array", "items": {"type": "string"}},
     }[setting.form]
 

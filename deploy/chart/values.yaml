@@ -41,6 +41,14 @@ policy:
   unschedulableGrace: 'off'
   # -- How long a scheduled pod may go with no main or init container started.
   pendingGrace: 'off'
+  # -- A pod is hung once it has used next to no CPU, traffic or disk, and written no output, for this long. It takes an agent with --detect-hangs.
+  idleTimeout: 30m
+  # -- A pod is hung once it has written no output for this long, however busy it is.
+  outputTimeout: 'off'
+  # -- Only lines that match this regular expression count as output for output-timeout.
+  progressPattern: ''
+  # -- Only warn of a hung pod, or fail it too.
+  onHang: warn
   # -- How old a finding has to be for its work to count as stuck. It ends nothing.
   stuckAfter: 10m
   # -- End a pod by writing its phase, or by signals from the agent.
@@ -53,7 +61,7 @@ policy:
   lostNodeGrace: 'off'
   # -- Write no phase while containers run in a pod whose termination grace period is longer than this.
   maxTerminationGrace: 5m
-  # -- How many pods of one namespace may be failed in a minute for a grace or a rule.
+  # -- How many pods of one namespace may be failed in a minute for a grace, a rule or a hang.
   maxFailuresPerMinute: 20
 
 # -- The policy file, as values or as text from --set-file. A change reaches running pods with no restart.
@@ -115,6 +123,12 @@ affinity: {}
 agent:
   # -- A DaemonSet with hostPID and CAP_KILL. Its namespace must allow the `privileged` profile.
   enabled: false
+  # -- Look for hung pods. It mounts the node's logs and cgroups read-only, and grants patch on pods/status.
+  detectHangs: false
+  # -- Confine that right by an admission policy, which takes Kubernetes 1.30 and a cluster-wide install.
+  confine: true
+  # -- The kubelet's podLogsDir.
+  podLogsRoot: /var/log/pods
   extraArgs: []
   # -- Merged over the container's own, for AppArmor or SELinux settings.
   securityContext: {}

@@ -8,6 +8,7 @@ from typing import Any, Literal, Self, TypeAlias, cast, final
 __all__ = [
     "Action",
     "Batch",
+    "Detector",
     "Feed",
     "Finish",
     "Notice",
@@ -22,9 +23,11 @@ __all__ = [
     "Selector",
     "Setting",
     "Sight",
+    "Statement",
     "Stop",
     "Store",
     "Survey",
+    "Targets",
     "Verdict",
     "WorkItem",
     "__version__",
@@ -52,7 +55,7 @@ class Setting:
     name: str
     key: str
     """As the policy file and the chart spell it."""
-    form: Literal["switch", "count", "duration", "grace", "choice", "globs"]
+    form: Literal["switch", "count", "duration", "grace", "choice", "globs", "pattern"]
     choices: list[str]
     default: str
     """Empty if it is unset by default."""
@@ -223,6 +226,8 @@ class Finish:
     fails_job: bool
     """Its Job is to be failed after it."""
     recorded_at: float
+    hung_with: str | None
+    """A label selector that covers its Job's pods, if they must all be seen to be hung first."""
     record: tuple[str, str]
     """The key and value of the annotation that holds the verdict."""
 
@@ -351,6 +356,9 @@ class Store:
         """Of a pod that is being admitted, in the order to start them. None if conversion is off for it."""
     def objection_among(self, page: bytes, failed: str, failed_at: float, now: float) -> Objection | None:
         """What a page of a Job's pods has against failing the Job for the one with the UID `failed`."""
+    def has_work_of(self, page: bytes, job: str, now: float) -> bool:
+        """Whether a page has a pod of the Job with this UID that runs, and is not known to be hung."""
+    def hang_targets(self, now: float) -> Targets: ...
     def teardowns(self, node: str, now: float) -> tuple[list[str], bool]:
         """The UIDs that a binding has to wait for, and whether there may be others that are yet to be heard of."""
     @property
@@ -402,6 +410,8 @@ class Scanner:
         """Each container's ID, pod UID and live PIDs."""
     def processes(self, container_id: str, pod_uid: str) -> list[Process]:
         """Oldest first."""
+    def usage(self, pids: list[int]) -> tuple[float, int | None]:
+        """The CPU seconds that these processes of one container have used, and the bytes that their pod has moved."""
     def is_sandbox(self, process: Process) -> bool: ...
     def signal(self, process: Process, number: int) -> bool:
         """Sends through a pidfd, if the process is still the one found, in that container and pod."""
@@ -412,6 +422,30 @@ class Scanner:
     @property
     def reads(self) -> int:
         """How many files have been opened."""
+
+@final
+class Targets:
+    """The pods for a detector to sample, apart from the store."""
+
+    def __len__(self) -> int: ...
+
+@final
+class Statement:
+    """What to write into a pod's `lastcall/Hung`."""
+
+    pod: PodRef
+    is_hung: bool
+    reason: Literal["Idle", "Silent", "NoProgress"] | None
+    """None also where a statement is only confirmed."""
+    evidence: str
+
+@final
+class Detector:
+    def __new__(
+        cls, *, proc: str | PathLike[str], pod_logs: str | PathLike[str], cgroups: str | PathLike[str]
+    ) -> Self: ...
+    def sample(self, targets: Targets, now: float) -> tuple[list[Statement], float]:
+        """Samples the pods that are due, on a steady clock. Also returns the seconds until another is."""
 
 def continue_token(page: bytes) -> str: ...
 def status_message(body: bytes) -> str | None:

@@ -9,7 +9,7 @@ from datetime import datetime
 
 from lastcall import Policy, _core
 from lastcall.controller.actuator import Actuator
-from lastcall.controller.jobs import JobFailer
+from lastcall.controller.jobs import Jobs
 from lastcall.controller.reconciler import Reconciler
 from lastcall.kube.cache import Cache
 from lastcall.kube.client import ApiError
@@ -85,7 +85,7 @@ class World:
         actuator = Actuator(self.client, self.store, self.clock, dry_run=False, webhooks=False)
         reports = ReportSettings((), 0, 900)
         reporter = Reporter(reports, self.client, actuator.mark_reported, self.clock, qps=qps, dry_run=False)
-        jobs = JobFailer(self.client, self.store, actuator, self.clock)
+        jobs = Jobs(self.client, self.store, actuator, self.clock)
         reconciler = Reconciler(self.cache, actuator, jobs, reporter, self.clock, qps=qps)
         async with Supervisor() as supervisor:
             for name, work in {

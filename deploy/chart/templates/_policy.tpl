@@ -39,7 +39,7 @@
 - {{ $flag }}
 {{- end }}
 {{- else if ne (toString $value) "" }}
-- {{ $flag }}={{ kindIs "string" $value | ternary $value (int $value) }}
+- {{ printf "%s=%v" $flag (kindIs "string" $value | ternary $value (int $value)) | quote }}
 {{- end }}
 {{- end }}
 {{- if .Values.policyFile }}

@@ -12,8 +12,14 @@ seccompProfile: { type: RuntimeDefault }
 {{- if (include "lastcall.needs" . | fromYaml).namespaces }}
 - { apiGroups: [""], resources: [namespaces], verbs: [list, watch] }
 {{- end }}
+{{- if and .Values.agent.detectHangs (not .Values.dryRun) }}
+- { apiGroups: [""], resources: [pods/status], verbs: [patch] }
+{{- end }}
 {{- end -}}
 
+{{- if and .Values.agent.detectHangs (not .Values.agent.enabled) }}
+{{- fail "agent.detectHangs needs agent.enabled" }}
+{{- end }}
 {{- if .Values.agent.enabled -}}
 apiVersion: v1
 kind: ServiceAccount
@@ -50,6 +56,10 @@ spec:
           args:
             - agent
             {{- include "lastcall.commonArgs" . | nindent 12 }}
+            {{- if .Values.agent.detectHangs }}
+            - --detect-hangs
+            - --cgroup-root=/host/sys/fs/cgroup
+            {{- end }}
             {{- range .Values.agent.extraArgs }}
             - {{ quote . }}
             {{- end }}
@@ -60,10 +70,22 @@ spec:
           resources: {{- toYaml .Values.agent.resources | nindent 12 }}
           securityContext:
             {{- mergeOverwrite (include "lastcall.agentSecurityContext" . | fromYaml) .Values.agent.securityContext | toYaml | nindent 12 }}
-      {{- if .Values.policyFile }}
+      {{- if or .Values.policyFile .Values.agent.detectHangs }}
           volumeMounts:
+            {{- if .Values.policyFile }}
             {{- include "lastcall.policyMount" . | nindent 12 }}
+            {{- end }}
+            {{- if .Values.agent.detectHangs }}
+            - { name: pod-logs, mountPath: /var/log/pods, readOnly: true }
+            - { name: cgroups, mountPath: /host/sys/fs/cgroup, readOnly: true }
+            {{- end }}
       volumes:
+        {{- if .Values.policyFile }}
         {{- include "lastcall.policyVolume" . | nindent 8 }}
+        {{- end }}
+        {{- if .Values.agent.detectHangs }}
+        - { name: pod-logs, hostPath: { path: {{ .Values.agent.podLogsRoot | default "/var/log/pods" | quote }} } }
+        - { name: cgroups, hostPath: { path: /sys/fs/cgroup } }
+        {{- end }}
       {{- end }}
 {{- end }}

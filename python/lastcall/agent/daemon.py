@@ -1,11 +1,13 @@
-"""Watches this node's pods, and stops the containers that a recorded verdict or a restart request names."""
+"""Watches this node's pods: stops the containers that a verdict or a restart request names, and looks for hangs."""
 
 import asyncio
+import math
 from dataclasses import dataclass
 from pathlib import Path
 
 from lastcall import _core
 from lastcall.agent import preflight
+from lastcall.agent.hangs import HangSettings, HangWatch
 from lastcall.agent.processes import Container, open_scanner
 from lastcall.agent.stopper import Stopper
 from lastcall.kube.cache import Cache
@@ -29,6 +31,7 @@ class AgentSettings:
     policy: Policy
     node_name: str
     proc_root: Path
+    hangs: HangSettings | None
     dry_run: bool
     addresses: Addresses
 
@@ -58,12 +61,13 @@ async def run(settings: AgentSettings, stop: asyncio.Event) -> None:
     scanner = open_scanner(settings.proc_root)
     preflight.check(scanner, settings.proc_root)
     agent = Agent(scanner, dry_run=settings.dry_run)
-    # The fence is always shut: the agent only reads.
-    async with Client(await Credentials.load(settings.connection), fence=lambda: 0.0) as client:
+    # Its one write is the statement of a hang.
+    allowance, clock = math.inf if settings.hangs and not settings.dry_run else 0.0, Clock()
+    async with Client(await Credentials.load(settings.connection), fence=lambda: allowance) as client:
         log.info("starting", version=_core.__version__, node=settings.node_name, containers=len(scanner.containers()))
         scopes = settings.selection.scopes(f"spec.nodeName={settings.node_name}")
         policy = PolicyWatch(settings.policy, settings.selection)
-        cache = Cache(client, _core.Store.for_agent(policy.in_force, len(scopes)), scopes, Clock())
+        cache = Cache(client, _core.Store.for_agent(policy.in_force, len(scopes)), scopes, clock)
         cache.subscribe(agent.take)
         try:
             async with (
@@ -72,6 +76,17 @@ async def run(settings: AgentSettings, stop: asyncio.Event) -> None:
             ):
                 policy.start(cache, supervisor)
                 cache.start(supervisor)
+                if settings.hangs:
+                    hangs = HangWatch(
+                        _detector(settings, settings.hangs), cache, client, clock, dry_run=settings.dry_run
+                    )
+                    supervisor.start("sampling", hangs.sample())
+                    supervisor.start("statements", hangs.write())
                 await supervisor.run_until(stop)
         finally:
             await agent.close()
+
+
+def _detector(settings: AgentSettings, hangs: HangSettings) -> _core.Detector:
+    preflight.check_for_hangs(hangs.pod_logs_root, hangs.cgroup_root)
+    return _core.Detector(proc=settings.proc_root, pod_logs=hangs.pod_logs_root, cgroups=hangs.cgroup_root)

@@ -1,6 +1,7 @@
 """Says at start-up what the agent lacks."""
 
 import contextlib
+import os
 import re
 from pathlib import Path
 
@@ -27,6 +28,16 @@ def check(scanner: _core.Scanner, root: Path) -> None:
         log.error("not in the host's PID namespace, so no container can be found; set hostPID: true")
     if not _has_cap_kill():
         log.error("without CAP_KILL, only processes of the agent's own user can be signalled; add the KILL capability")
+
+
+def check_for_hangs(pod_logs: Path, cgroups: Path) -> None:
+    if not os.access(pod_logs, os.R_OK | os.X_OK):
+        log.error("cannot read the pods' logs, so no pod can be found hung; check --pod-logs-root", path=str(pod_logs))
+    if not any(next(cgroups.glob(f"{within}*kube*"), None) for within in ("", "memory/")):
+        log.warning(
+            "cannot see the pods' cgroups, so one that only uses a disk looks idle; check --cgroup-root",
+            path=str(cgroups),
+        )
 
 
 def _sees_the_node() -> bool:

@@ -55,7 +55,9 @@ def summary(pods: list[Verdict], now: datetime, failures_a_minute: int) -> str:
     text = f"{count(len(pods), 'pod')}: {counts}. {f'{stuck} stuck. ' * bool(stuck)}{len(due)} to finish now"
     text += f", but {unlabelled} not opted in." if unlabelled else "."
     if max(Counter(pod.namespace for pod in due if pod.may_clear).values(), default=0) > failures_a_minute:
-        text += f" A guard lets only {failures_a_minute} a minute in one namespace be failed for a grace or a rule."
+        text += (
+            f" A guard lets only {failures_a_minute} a minute in one namespace be failed for a grace, a rule or a hang."
+        )
     return text
 
 

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable
 from functools import partial
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
@@ -67,6 +68,14 @@ selection_flags = group(
         help="The label selector of the pods to watch. Empty means every pod.",
     ),
     namespace_selector_flag,
+)
+
+pod_logs_flag = flag(
+    "--pod-logs-root",
+    type=click.Path(path_type=Path, readable=False),
+    default="/var/log/pods",
+    metavar="DIR",
+    help="Where the kubelet keeps the containers' logs.",
 )
 
 daemon_flags = group(

@@ -1,16 +1,20 @@
 import json
 import socket
+import time
+from datetime import timedelta
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
-from lastcall.cli import options
+from lastcall.cli import options, terminal
 from lastcall.cli.options import flag
 from lastcall.cli.table import align
-from lastcall.cli.types import Name
+from lastcall.cli.types import Duration, Name
+from lastcall.runtime.clock import timestamp
 
 if TYPE_CHECKING:
+    from lastcall.agent.activity import Activity
     from lastcall.agent.names import Names
 
 _COMMAND_WIDTH = 200
@@ -27,20 +31,26 @@ _COMMAND_WIDTH = 200
     metavar="DIR",
     help="The kubelet's links to logs, which name the containers. Without them the API server is asked, if it can be.",
 )
+@options.pod_logs_flag
+@click.option("--interval", type=Duration(zero=False), default="500ms", help="How long to measure activity for.")
 @flag("--node-name", type=Name(), help="The node to ask about. Default: the host name.")
 @options.output_option("table", "json")
 @options.connection_flags
 def ps(**values: Any) -> None:
-    """List this node's containers, and all their processes."""
+    """List this node's containers, their activity, and all their processes."""
+    from lastcall.agent.activity import last_output, measure
     from lastcall.agent.processes import describe, open_scanner
 
     root = values["proc_root"]
-    containers = open_scanner(root).containers()
-    names = _names(values) if containers else {}
+    scanner = open_scanner(root)
+    containers = scanner.containers()
+    names, activities = (_names(values), measure(scanner, values["interval"])) if containers else ({}, {})
+    outputs = {it: last_output(values["pod_logs_root"], names[it], uid) for it, uid, _ in containers if it in names}
     if values["output"] == "json":
         rows = [
             {"containerID": container, "podUID": pod, "pids": pids}
             | (names[container]._asdict() if container in names else {})
+            | _activity_keys(activities.get(container), outputs.get(container))
             for container, pod, pids in containers
         ]
         click.echo(json.dumps(rows, indent=2))
@@ -50,18 +60,39 @@ def ps(**values: Any) -> None:
         return
     # A sandbox has no name of its own, but shares its pod's UID.
     pods = {uid: f"{it.namespace}/{it.pod}" for container, uid, _ in containers if uid and (it := names.get(container))}
-    table = [("POD", "CONTAINER", "PID", "USER", "STATE", "RSS", "COMMAND")]
+    table: list[tuple[str, ...]] = [
+        ("POD", "CONTAINER", "CPU", "POD TRAFFIC", "LAST OUTPUT", "PID", "USER", "STATE", "RSS", "COMMAND")
+    ]
     for container, uid, pids in containers:
         known = names.get(container)
         owner = (
             (f"{known.namespace}/{known.pod}", known.container) if known else (pods.get(uid or "", uid), container[:12])
         )
+        doing = _activity_cells(activities.get(container), outputs.get(container))
         for pid in pids:
             process = describe(pid, command=True)
-            first = (owner[0] or "-", owner[1]) if pid == pids[0] else ("", "")
+            first = (owner[0] or "-", owner[1], *doing) if pid == pids[0] else ("",) * 5
             command = (process.command or process.name)[:_COMMAND_WIDTH]
             table.append((*first, str(pid), process.user, process.state, process.resident, command))
     click.echo("\n".join("".join(row) for row in align(table)))
+
+
+def _activity_keys(activity: "Activity | None", output_at: float | None) -> dict[str, Any]:
+    cores, traffic = activity or (None, None)
+    return {
+        "cpu": cores and round(cores, 3),
+        "podTraffic": traffic and round(traffic),
+        "lastOutput": output_at and timestamp(output_at),
+    }
+
+
+def _activity_cells(activity: "Activity | None", output_at: float | None) -> tuple[str, str, str]:
+    cores, traffic = activity or (None, None)
+    return (
+        "-" if cores is None else f"{cores * 1000:.0f}m",
+        "-" if traffic is None else f"{traffic / 1000:.1f}kB/s",
+        "-" if output_at is None else f"{terminal.age(timedelta(seconds=time.time() - output_at))} ago",
+    )
 
 
 def _names(values: options.Values) -> "dict[str, Names]":

@@ -31,6 +31,8 @@ def _attributes(setting: _core.Setting) -> dict[str, Any]:
             return {"type": click.Choice(setting.choices), "default": setting.default}
         case "globs":
             return {"multiple": True, "metavar": "GLOB"}
+        case "pattern":
+            return {"metavar": "REGEX"}
         case _:
             assert_never(setting.form)
 

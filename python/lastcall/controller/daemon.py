@@ -11,7 +11,7 @@ from lastcall.admission.conversion import Converter
 from lastcall.admission.gate import Gate
 from lastcall.admission.server import AdmissionServer
 from lastcall.controller.actuator import Actuator
-from lastcall.controller.jobs import JobFailer
+from lastcall.controller.jobs import Jobs
 from lastcall.controller.reconciler import Reconciler
 from lastcall.controller.settings import ControllerSettings
 from lastcall.controller.watches import new_cache
@@ -72,7 +72,7 @@ async def run(settings: ControllerSettings, stop: asyncio.Event) -> None:
         reporter = Reporter(
             settings.reports, client, actuator.mark_reported, clock, qps=settings.api_qps, dry_run=dry_run
         )
-        jobs = JobFailer(client, cache.store, actuator, clock)
+        jobs = Jobs(client, cache.store, actuator, clock)
         reconciler = Reconciler(cache, actuator, jobs, reporter, clock, qps=settings.api_qps)
         admission = _admission(settings, credentials, client, cache, clock)
         _say_what_starts(settings, client)

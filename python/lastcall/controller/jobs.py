@@ -1,4 +1,4 @@
-"""Fails the Job of a pod that could not start, unless the Job or one of its other pods speaks against it."""
+"""What a write depends on in a pod's Job, read afresh: the store has only pods that are opted in, and may be behind."""
 
 import json
 
@@ -10,17 +10,24 @@ from lastcall.kube.routes import Route
 from lastcall.runtime.clock import Clock
 
 
-class JobFailer:
-    """It reads the Job and its pods afresh: the store has only pods that are opted in, and may be behind."""
-
+class Jobs:
     def __init__(self, client: Client, store: _core.Store, actuator: Actuator, clock: Clock) -> None:
         self._client = client
         self._store = store
         self._actuator = actuator
         self._clock = clock
 
-    async def settle(self, finish: _core.Finish) -> bool:
-        """False if it is too early to tell."""
+    async def has_work(self, finish: _core.Finish) -> bool:
+        """Whether another pod of the Job of a hung one is at work."""
+        assert finish.pod.owner
+        query = {"labelSelector": finish.hung_with, "fieldSelector": "status.phase!=Succeeded,status.phase!=Failed"}
+        async for page in pages(self._client, Route("pods", finish.pod.namespace), query):
+            if self._store.has_work_of(page, finish.pod.owner[3], self._clock.wall()):
+                return True
+        return False
+
+    async def fail_or_spare(self, finish: _core.Finish) -> bool:
+        """For the Job of a pod that could not start. False if it is too early to tell."""
         assert finish.pod.owner
         *_, name, uid = finish.pod.owner
         route = Route("jobs", finish.pod.namespace, name)

@@ -9,7 +9,7 @@ from typing import assert_never
 from lastcall import _core
 from lastcall.controller.actuator import Actuator
 from lastcall.controller.guards import FailureBudget, RepairPace
-from lastcall.controller.jobs import JobFailer
+from lastcall.controller.jobs import Jobs
 from lastcall.kube.cache import BATCH, Cache
 from lastcall.kube.client import ApiError, FencedError
 from lastcall.report.reporter import Reporter
@@ -23,6 +23,7 @@ _BACKOFF = Backoff(0.2, 60)
 _SHARE_OF_RETRIES = 0.25
 _WHILE_BLIND = 0.1
 _WHILE_A_POD_STARTS = 3.0
+_WHILE_A_JOB_WORKS = 30.0
 _CONFLICTS_BEFORE_BACKING_OFF = 3
 _REFUSALS_BEFORE_WARNING = 3
 _SLOWED_REPAIRS_BEFORE_WARNING = 5
@@ -62,7 +63,7 @@ class Reconciler:
     """First writes, retries and repairs each have a lane, so that none of them waits behind another."""
 
     def __init__(
-        self, cache: Cache, actuator: Actuator, jobs: JobFailer, reporter: Reporter, clock: Clock, *, qps: float
+        self, cache: Cache, actuator: Actuator, jobs: Jobs, reporter: Reporter, clock: Clock, *, qps: float
     ) -> None:
         self._cache = cache
         self._store = cache.store
@@ -182,7 +183,8 @@ class Reconciler:
         self._writes += 1
         try:
             if not await self._act(finish):
-                return Result(_WHILE_A_POD_STARTS)
+                self._budget.refund(pod)
+                return Result(_WHILE_A_POD_STARTS if finish.action == _core.Action.FAIL_JOB else _WHILE_A_JOB_WORKS)
         except ApiError as error:
             # A write with no clear refusal may have landed, and so stays counted.
             if spent and 400 <= error.status < 500:
@@ -206,10 +208,12 @@ class Reconciler:
     async def _act(self, finish: _core.Finish) -> bool:
         """False if it is too early."""
         if finish.action == _core.Action.FAIL_JOB:
-            return await self._jobs.settle(finish)
+            return await self._jobs.fail_or_spare(finish)
+        if finish.hung_with is not None and await self._jobs.has_work(finish):
+            return False
         await self._actuator.finish(finish)
         if finish.fails_job and self._actuator.dry_run:  # Only a write would bring the pod back for that.
-            await self._jobs.settle(finish)
+            await self._jobs.fail_or_spare(finish)
         return True
 
     def _after_failure(self, finish: _core.Finish, error: ApiError) -> Result:

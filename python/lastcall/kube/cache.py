@@ -35,7 +35,8 @@ class Cache:
         self._client = client
         self._clock = clock
         self._handlers: list[Handler] = []
-        self._changed = asyncio.Event()
+        self._listeners: list[asyncio.Event] = []
+        self._changed = self.changes()
         self._sooner = asyncio.Event()
         self._waking_at = math.inf
         self._facts: list[Reflector] = []
@@ -58,6 +59,11 @@ class Cache:
     def subscribe(self, handler: Handler) -> None:
         """From now on. The work that arose earlier is in `backlog`."""
         self._handlers.append(handler)
+
+    def changes(self) -> asyncio.Event:
+        """An event that is set whenever the store may have changed. The caller clears it."""
+        self._listeners.append(asyncio.Event())
+        return self._listeners[-1]
 
     def backlog(self) -> Iterator[_core.WorkItem]:
         for uid in self.store.backlog():
@@ -138,7 +144,8 @@ class Cache:
 
     def _on_change(self, work: list[_core.WorkItem]) -> None:
         self._dispatch(work)
-        self._changed.set()
+        for listener in self._listeners:
+            listener.set()
         if (wake := self.store.next_wake) is not None and wake < self._waking_at:
             self._sooner.set()
 

@@ -22,6 +22,10 @@ class Settings:
     start_grace: timedelta | str | None = "5m"
     unschedulable_grace: timedelta | str | None = None
     pending_grace: timedelta | str | None = None
+    idle_timeout: timedelta | str | None = "30m"
+    output_timeout: timedelta | str | None = None
+    progress_pattern: str | None = None
+    on_hang: str = "warn"
     stuck_after: timedelta | str | None = "10m"
     finish_by: str = "phase"
     native_sidecars: bool = False

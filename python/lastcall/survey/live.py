@@ -94,8 +94,8 @@ class _Lister:
         if namespace and is_the_only and self._named_pods:
             routes = [Route("pods", namespace, name) for name in dict.fromkeys(self._named_pods)]
             pods = [await self._client.fetch("get", route, accept=PROTOBUF) for route in routes]
-            # A rank's finding goes by the other pods of its Job.
-            if not any(b"job-completion-index" in pod for pod in pods):
+            # A rank's finding, and a hung pod's verdict, go by the other pods of its Job.
+            if not any(sign in pod for pod in pods for sign in (b"job-completion-index", b"lastcall/Hung")):
                 for pod in pods:
                     self._look.add(pod, host)
                 return

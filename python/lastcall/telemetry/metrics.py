@@ -80,3 +80,6 @@ CONVERSIONS = Counter("lastcall_conversions_total", "Pods whose sidecars were ma
 ADMISSION_ERRORS = Counter("lastcall_admission_errors_total", "Requests admitted after an internal error.", ["webhook"])
 
 AGENT_STOPS = Counter("lastcall_agent_stops_total", "Containers that the agent took on.", ["result"])
+HANG_SAMPLED = Gauge("lastcall_agent_sampled_pods", "Pods that the agent samples for hangs.")
+HANG_SAMPLING = Counter("lastcall_agent_sampling_seconds_total", "Time that the agent has spent sampling.")
+HANG_STATEMENTS = Counter("lastcall_agent_hang_statements_total", "Changes to the condition lastcall/Hung.", ["reason"])

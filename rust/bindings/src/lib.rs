@@ -5,6 +5,7 @@
 
 mod admission;
 mod convert;
+mod hang;
 mod policy;
 mod procfs;
 mod rules;
@@ -22,6 +23,8 @@ mod _core {
     use crate::admission::{Room, Selector};
     #[pymodule_export]
     use crate::convert::{continue_token, format_duration, inert, parse_duration, status_message};
+    #[pymodule_export]
+    use crate::hang::{Detector, Statement, Targets};
     #[pymodule_export]
     use crate::policy::{Policy, Setting, policy_schema, settings};
     #[pymodule_export]

@@ -60,6 +60,7 @@ pub fn settings() -> Vec<Setting> {
             Form::Count => ("count", &[][..]),
             Form::Duration => ("duration", &[][..]),
             Form::Grace => ("grace", &[][..]),
+            Form::Pattern => ("pattern", &[][..]),
             Form::Globs => ("globs", &[][..]),
             Form::Choice(choices) => ("choice", choices),
         };

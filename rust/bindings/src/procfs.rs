@@ -60,6 +60,11 @@ impl Scanner {
         Ok(processes.into_iter().map(convert).collect())
     }
 
+    fn usage(&self, py: Python, pids: Vec<u32>) -> (f64, Option<u64>) {
+        let (cpu, traffic) = self.with(py, |scanner| scanner.usage(&pids));
+        (cpu.as_secs_f64(), traffic)
+    }
+
     fn is_sandbox(&self, py: Python, process: &Process) -> bool {
         let pod_uid = process.container.pod_uid.as_deref().unwrap_or_default();
         self.with(py, |scanner| scanner.root.is_sandbox(process.pid, pod_uid))

@@ -11,6 +11,7 @@ use pyo3::prelude::*;
 
 use crate::admission::Selector;
 use crate::convert::{from_seconds, seconds, value_error};
+use crate::hang::Targets;
 use crate::policy::Policy;
 use crate::survey::Survey;
 use crate::work::{Objection, Receiver, to_python};
@@ -158,6 +159,14 @@ impl Store {
     fn objection_among(&self, page: &[u8], failed: &str, failed_at: f64, now: f64) -> PyResult<Option<Objection>> {
         let objection = self.0.objection_among(page, failed, from_seconds(failed_at), from_seconds(now));
         Ok(objection.map_err(value_error)?.map(Objection::from))
+    }
+
+    fn has_work_of(&self, page: &[u8], job: &str, now: f64) -> PyResult<bool> {
+        self.0.has_work_of(page, job, from_seconds(now)).map_err(value_error)
+    }
+
+    fn hang_targets(&self, now: f64) -> Targets {
+        Targets(self.0.hang_targets(from_seconds(now)))
     }
 
     fn teardowns(&self, node: &str, now: f64) -> (Vec<String>, bool) {

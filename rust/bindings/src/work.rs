@@ -30,6 +30,12 @@ pub struct PodRef {
     owner: Option<Owner>,
 }
 
+impl From<plan::PodRef> for PodRef {
+    fn from(plan::PodRef { namespace, name, uid, owner }: plan::PodRef) -> Self {
+        Self { namespace, name, uid, owner: owner.map(convert::owner) }
+    }
+}
+
 #[pymethods]
 impl PodRef {
     fn __str__(&self) -> String {
@@ -49,6 +55,7 @@ pub struct Finish {
     unrecoverable: bool,
     fails_job: bool,
     recorded_at: f64,
+    hung_with: Option<String>,
     record: (&'static str, String),
 }
 
@@ -133,9 +140,7 @@ pub fn to_python(py: Python, work: Vec<WorkItem>) -> PyResult<Vec<Py<PyAny>>> {
 }
 
 fn one(py: Python, item: WorkItem) -> PyResult<Py<PyAny>> {
-    let pod = |plan::PodRef { namespace, name, uid, owner }| {
-        Py::new(py, PodRef { namespace, name, uid, owner: owner.map(convert::owner) })
-    };
+    let pod = |pod: plan::PodRef| Py::new(py, PodRef::from(pod));
     match item {
         WorkItem::Finish(it) => Finish {
             pod: pod(it.pod)?,
@@ -154,6 +159,7 @@ fn one(py: Python, item: WorkItem) -> PyResult<Py<PyAny>> {
             unrecoverable: it.unrecoverable,
             fails_job: it.fails_job,
             recorded_at: seconds(it.recorded_at),
+            hung_with: it.hung_with,
             record: it.record,
         }
         .into_py_any(py),

@@ -1,10 +1,11 @@
 //! The core of lastcall. Data travels one way: [`wire`] → [`api`] → [`rules`] → [`plan`] → [`store`].
 //!
-//! [`survey`] takes one look for the read-only commands, [`admission`] answers the webhooks' questions, and
-//! [`procfs`] finds and signals the processes of containers.
+//! [`survey`] takes one look for the read-only commands, [`admission`] answers the webhooks' questions,
+//! [`procfs`] finds and signals the processes of containers, and [`hang`] samples them.
 
 pub mod admission;
 pub mod api;
+pub mod hang;
 pub mod plan;
 pub mod policy;
 pub mod procfs;

@@ -8,6 +8,7 @@ use std::time::Duration;
 
 use super::{Action, Plan};
 use crate::api::pod::{ConditionKind, Container, Phase, Pod};
+use crate::policy::OnHang;
 use crate::rules::{Hold, Outcome};
 use crate::time::Time;
 
@@ -81,6 +82,7 @@ impl Plan<'_> {
             (_, Some(_)) => Teardown::None,
             _ if judgement.cause.outcome() == Outcome::Ignored => Teardown::None,
             _ if judgement.cause.outcome().is_final() || judgement.upcoming.is_some() => Teardown::Possible,
+            _ if judgement.policy.on_hang == OnHang::Fail => Teardown::Possible,
             // An invalid image name is acted on at once, and so is an exit with no drain.
             _ if pod.phase != Phase::Running => Teardown::Possible,
             _ if judgement.policy.drain.is_some_and(|drain| drain <= EARLY) && pod.ordinary().count() > 1 => {

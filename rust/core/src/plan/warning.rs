@@ -166,6 +166,7 @@ impl Plan<'_> {
                 let latest = self.facts.events.and_then(PodEvents::latest_warning).unwrap_or(message);
                 format!("The pod has not started for {stuck_after}. {hint} Latest warning: {latest}")
             }
+            Warning::Stuck(FindingKind::Hung) => format!("{found} {hint}"),
             Warning::Stuck(finding) => {
                 format!("The work has been stuck for {stuck_after} ({}). {found} {hint}", finding.name())
             }

@@ -9,6 +9,8 @@ use crate::time::Time;
 
 /// The API server's limit on all the annotations of an object.
 const MAX_ANNOTATION_BYTES: usize = 256 << 10;
+/// A label of every pod of a Job that has no selector of its own.
+const JOB_UID: &str = "batch.kubernetes.io/controller-uid";
 
 #[derive(Clone, Debug)]
 pub enum WorkItem {
@@ -42,6 +44,8 @@ pub struct Finish {
     /// Its Job is to be failed after it.
     pub fails_job: bool,
     pub recorded_at: Time,
+    /// A label selector that covers its Job's pods, if they must all be seen to be hung first.
+    pub hung_with: Option<String>,
     /// The key and value of the annotation that records the verdict.
     pub record: (&'static str, String),
 }
@@ -110,6 +114,10 @@ impl Plan<'_> {
                 unrecoverable: cause.unrecoverable,
                 fails_job: self.judgement.fails_job,
                 recorded_at: record.at,
+                hung_with: pod
+                    .job()
+                    .filter(|_| cause.rests_on_hang)
+                    .map(|_| pod.meta.label(JOB_UID).map(|uid| format!("{JOB_UID}={uid}")).unwrap_or_default()),
                 record: (Record::ANNOTATION, record.annotation(&verdict, &pod.meta.resource_version, room)),
                 verdict,
             }));

@@ -13,7 +13,7 @@ pub use scope::{ENABLED, Match, OptIn, Place};
 pub use selector::Selector;
 pub use settings::{PodPolicy, SETTINGS, Scope, Setting};
 pub use sidecars::KnownSidecar;
-pub use syntax::{FinishBy, Form, Grace, parse_switch};
+pub use syntax::{FinishBy, Form, Grace, OnHang, parse_switch};
 
 use file::{Effect, Mistake, PolicyFile, Profile};
 

@@ -8,7 +8,9 @@ use std::time::Duration;
 
 use glob::Pattern;
 
-use super::syntax::{COUNT, DURATION, FINISH_BY, FinishBy, Form, GLOBS, GRACE, Grace, SWITCH};
+use super::syntax::{
+    COUNT, DURATION, FINISH_BY, FinishBy, Form, GLOBS, GRACE, Grace, ON_HANG, OnHang, PATTERN, SWITCH, TIMEOUT,
+};
 
 /// Who may set it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -76,6 +78,19 @@ settings! {
     /// How long a scheduled pod may go with no main or init container started.
     "pending-grace" pending_grace: Grace = GRACE("off"), Pod;
 
+    /// A pod is hung once it has used next to no CPU, traffic or disk, and written no output, for this long. It takes
+    /// an agent with --detect-hangs.
+    "idle-timeout" idle_timeout: Grace = TIMEOUT("30m"), Pod;
+
+    /// A pod is hung once it has written no output for this long, however busy it is.
+    "output-timeout" output_timeout: Grace = TIMEOUT("off"), Pod;
+
+    /// Only lines that match this regular expression count as output for output-timeout.
+    "progress-pattern" progress_pattern: Option<Arc<str>> = PATTERN(""), Pod;
+
+    /// Only warn of a hung pod, or fail it too.
+    "on-hang" on_hang: OnHang = ON_HANG("warn"), Pod;
+
     /// How old a finding has to be for its work to count as stuck. It ends nothing.
     "stuck-after" stuck_after: Grace = GRACE("10m"), Pod;
 
@@ -95,7 +110,7 @@ settings! {
     /// Write no phase while containers run in a pod whose termination grace period is longer than this.
     "max-termination-grace" max_termination_grace: Grace = GRACE("5m"), Operator;
 
-    /// How many pods of one namespace may be failed in a minute for a grace or a rule.
+    /// How many pods of one namespace may be failed in a minute for a grace, a rule or a hang.
     "max-failures-per-minute" max_failures_per_minute: u64 = COUNT("20"), Operator;
 }
 

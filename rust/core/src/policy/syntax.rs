@@ -17,6 +17,15 @@ pub enum FinishBy {
     Signal,
 }
 
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum OnHang {
+    #[default]
+    Warn,
+    Fail,
+}
+
+pub(super) const MAX_PATTERN_BYTES: usize = 1024;
+
 /// The kind of value, from which a flag's type and a schema follow.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Form {
@@ -26,6 +35,7 @@ pub enum Form {
     Grace,
     Choice(&'static [&'static str]),
     Globs,
+    Pattern,
 }
 
 pub(super) struct Syntax<T> {
@@ -61,6 +71,28 @@ pub(super) const FINISH_BY: Syntax<FinishBy> =
         "signal" => Ok(FinishBy::Signal),
         _ => Err("phase or signal"),
     });
+
+/// Somebody who writes 0 means off, and would get the opposite.
+pub(super) const TIMEOUT: Syntax<Grace> = Syntax::new(Form::Grace, |text| {
+    let timeout = (GRACE.parse)(text)?;
+    if timeout.is_some_and(|timeout| timeout < Duration::from_secs(1)) {
+        Err("at least 1s, or off")
+    } else {
+        Ok(timeout)
+    }
+});
+
+pub(super) const ON_HANG: Syntax<OnHang> = Syntax::new(Form::Choice(&["warn", "fail"]), |text| match text.trim() {
+    "warn" => Ok(OnHang::Warn),
+    "fail" => Ok(OnHang::Fail),
+    _ => Err("warn or fail"),
+});
+
+/// Only checked here, since every judgement reads the annotation. The agent compiles it. Empty is none.
+pub(super) const PATTERN: Syntax<Option<Arc<str>>> = Syntax::new(Form::Pattern, |text| {
+    let is_valid = text.len() <= MAX_PATTERN_BYTES && regex_syntax::parse(text).is_ok();
+    is_valid.then(|| (!text.is_empty()).then(|| text.into())).ok_or("a regular expression of at most 1024 bytes")
+});
 
 /// They add up: a profile that took a sidecar away would make a main of it, whose crash could fail finished work.
 pub(super) const GLOBS: Syntax<Arc<[Pattern]>> = Syntax {

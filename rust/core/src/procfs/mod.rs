@@ -1,13 +1,15 @@
 //! The processes of containers, from a `/proc` whose root is a parameter.
 
 mod cgroup;
+mod net;
 mod root;
 mod scanner;
 mod signal;
 mod stat;
 
 pub use cgroup::{Membership, parse_cgroup};
+pub use net::{parse_accepted, parse_peers, parse_traffic};
 pub use root::Root;
-pub use scanner::{Process, Scanner};
+pub use scanner::{Member, Process, Scanner};
 pub use signal::{Target, pidfd_works};
-pub use stat::{Stat, parse_stat};
+pub use stat::{Stat, parse_stat, parse_switches};

@@ -6,7 +6,7 @@ use std::os::fd::OwnedFd;
 use std::path::Path;
 
 use rustix::buffer::spare_capacity;
-use rustix::fs::{Dir, Mode, OFlags, PROC_SUPER_MAGIC, RawDir, SeekFrom};
+use rustix::fs::{AtFlags, Dir, Mode, OFlags, PROC_SUPER_MAGIC, RawDir, SeekFrom};
 
 use super::{Membership, Stat, parse_cgroup, parse_stat};
 
@@ -58,7 +58,7 @@ impl Root {
         Ok(pids)
     }
 
-    pub(super) fn read(&mut self, process: impl std::fmt::Display, name: &str) -> Option<&[u8]> {
+    pub(crate) fn read(&mut self, process: impl std::fmt::Display, name: &str) -> Option<&[u8]> {
         self.reads += 1;
         let flags = OFlags::RDONLY | OFlags::CLOEXEC | OFlags::NONBLOCK;
         let file = rustix::fs::openat(&self.directory, format!("{process}/{name}"), flags, Mode::empty()).ok()?;
@@ -84,8 +84,14 @@ impl Root {
         let mut v1 =
             file.split(|&byte| byte == b'\n').filter(|line| !line.is_empty() && !line.starts_with(b"0::")).peekable();
         let in_root = found.is_none() && v1.peek().is_some() && v1.all(|line| line.ends_with(b":/"));
-        if in_root && self.stat(pid).is_some_and(|stat| stat.first_thread_exited) {
-            let threads = self.other_threads(pid).unwrap_or_default();
+        let exited = in_root.then(|| self.stat(pid)).flatten();
+        // A zombie still holds the CPU time that it used.
+        if let Some(zombie) = exited.as_ref().filter(|stat| stat.zombie) {
+            return Some(self.read(zombie.parent, "cgroup").and_then(parse_cgroup));
+        }
+        if exited.is_some_and(|stat| stat.first_thread_exited) {
+            // A few are enough, as a process's threads stay in its container.
+            let threads = self.threads(pid, 8).unwrap_or_default();
             return Some(
                 threads.iter().find_map(|thread| parse_cgroup(self.read(format!("{pid}/task/{thread}"), "cgroup")?)),
             );
@@ -93,15 +99,18 @@ impl Root {
         Some(found)
     }
 
-    /// A few are enough, as a process's threads stay in its container.
-    fn other_threads(&self, pid: u32) -> io::Result<Vec<u32>> {
+    pub(crate) fn exists(&self, pid: u32) -> bool {
+        rustix::fs::statat(&self.directory, pid.to_string(), AtFlags::empty()).is_ok()
+    }
+
+    pub(crate) fn threads(&self, pid: u32, most: usize) -> io::Result<Vec<u32>> {
         let flags = OFlags::RDONLY | OFlags::DIRECTORY | OFlags::CLOEXEC;
         let threads = Dir::new(rustix::fs::openat(&self.directory, format!("{pid}/task"), flags, Mode::empty())?)?;
         let ids = threads.map_while(Result::ok).filter_map(|entry| entry.file_name().to_str().ok()?.parse().ok());
-        Ok(ids.filter(|&thread| thread != pid).take(8).collect())
+        Ok(ids.take(most).collect())
     }
 
-    pub(super) fn stat(&mut self, pid: u32) -> Option<Stat> {
+    pub(crate) fn stat(&mut self, pid: u32) -> Option<Stat> {
         parse_stat(self.read(pid, "stat")?)
     }
 

@@ -7,11 +7,13 @@
 use std::collections::BTreeMap;
 use std::hash::BuildHasher;
 use std::io;
+use std::time::Duration;
 
+use foldhash::HashMap;
 use foldhash::fast::FixedState;
 use rustix::time::{ClockId, clock_gettime};
 
-use super::{Membership, Root, Stat};
+use super::{Membership, Root, Stat, parse_traffic};
 
 /// A runtime forks on the host and then moves the child into its container, so the cgroup of a
 /// process younger than this is not final.
@@ -25,6 +27,9 @@ pub struct Process {
     /// Started by the runtime and not by the container: its first process, a hook, a probe or an exec.
     pub started_by_runtime: bool,
 }
+
+/// A container's ID, and the PID of one of its processes.
+pub type Member<'m> = (&'m str, u32);
 
 struct Known {
     pid: u32,
@@ -93,6 +98,24 @@ impl Scanner {
             }
         }
         Ok(containers.into_iter().map(|(membership, pids)| (membership.clone(), pids)).collect())
+    }
+
+    /// By the pod's UID, its processes. Nothing unless `is_wanted`, or if the listing fails.
+    pub fn by_pod(&mut self, is_wanted: bool) -> (&mut Root, HashMap<&str, Vec<Member<'_>>>) {
+        let is_listed = is_wanted && self.refresh().is_ok();
+        let mut pods: HashMap<&str, Vec<_>> = HashMap::default();
+        for Known { pid, membership, .. } in self.known.iter().take_while(|_| is_listed) {
+            if let Some(Membership { pod_uid: Some(uid), container_id }) = membership.as_deref() {
+                pods.entry(uid).or_default().push((&**container_id, *pid));
+            }
+        }
+        (&mut self.root, pods)
+    }
+
+    /// The CPU time that some processes of one container have used, and the bytes that their pod has moved.
+    pub fn usage(&mut self, pids: &[u32]) -> (Duration, Option<u64>) {
+        let cpu = pids.iter().filter_map(|&pid| self.root.stat(pid)).map(|stat| stat.cpu).sum();
+        (cpu, pids.iter().find_map(|pid| parse_traffic(self.root.read(pid, "net/dev")?)))
     }
 
     /// The live processes of one container of one pod, oldest first.

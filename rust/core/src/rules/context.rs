@@ -3,6 +3,7 @@
 use std::cell::Cell;
 
 use super::first_seen::Symptom;
+use super::hang::Effort;
 use super::operators::Ruling;
 use super::problems::start_problem;
 use super::roles::{MAIN, Resolved, Role};
@@ -22,14 +23,18 @@ pub struct RuleContext<'c> {
     pub upcoming: Option<(Option<Time>, Cause)>,
     pub finding_changes: Cell<Option<Time>>,
     pub ruling: Ruling,
+    pub effort: Effort,
     /// Those that only the rules can see, for a watcher to keep clocks of.
     pub symptoms: Vec<Symptom>,
 }
 
 impl<'c> RuleContext<'c> {
     pub fn new(pod: &'c Pod<'c>, facts: &'c Facts<'c>, resolved: &'c Resolved, policy: &'c Policy, now: Time) -> Self {
-        let (upcoming, finding_changes, ruling, symptoms) = Default::default();
-        Self { pod, facts, resolved, file: policy.file.as_deref(), now, upcoming, finding_changes, ruling, symptoms }
+        let (upcoming, finding_changes, ruling, effort, symptoms) = Default::default();
+        let file = policy.file.as_deref();
+        let mut context = Self { pod, facts, resolved, file, now, upcoming, finding_changes, ruling, effort, symptoms };
+        context.effort = context.effort();
+        context
     }
 
     pub fn place(&self) -> Place<'c> {

@@ -225,6 +225,6 @@ impl PodEvents {
     }
 }
 
-pub(super) fn fingerprint(value: impl std::hash::Hash) -> u64 {
+pub(crate) fn fingerprint(value: impl std::hash::Hash) -> u64 {
     FixedState::default().hash_one(value)
 }

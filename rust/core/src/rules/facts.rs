@@ -19,6 +19,8 @@ pub struct Facts<'f> {
     pub events: Option<&'f PodEvents>,
     /// An index of the pod's Job that the others may be waiting for.
     pub dead_rank: Option<&'f DeadRank>,
+    /// Another pod of its Job runs, and is not known to be hung.
+    pub job_is_at_work: bool,
     /// None for a single look at a pod, as `explain` takes.
     pub watch: Option<Watch<'f>>,
 }

@@ -20,8 +20,10 @@ pub enum Symptom {
     InitStalled,
     Unscheduled,
     NotStarted,
-    /// These two depend on more than the pod, so the rules say when they hold.
+    /// These depend on more than the pod, so the rules say when they hold.
     NodeLost,
+    /// The agent's statement, as last confirmed at this time.
+    Hung(Time),
     /// The rule's ID, and the container that it blames.
     Rule(u64, Option<usize>),
 }
@@ -125,7 +127,7 @@ impl FirstSeen {
 
 impl Symptom {
     fn is_judged(self) -> bool {
-        matches!(self, Self::NodeLost | Self::Rule(..))
+        matches!(self, Self::NodeLost | Self::Hung(_) | Self::Rule(..))
     }
 
     pub(super) fn container<'p, 'a>(self, pod: &'p Pod<'a>) -> Option<&'p Container<'a>> {
@@ -133,7 +135,12 @@ impl Symptom {
             Self::Problem(index, _) | Self::Passing(index) | Self::Down(index) | Self::Rule(_, Some(index)) => {
                 pod.containers.get(index)
             }
-            Self::InitStalled | Self::Unscheduled | Self::NotStarted | Self::NodeLost | Self::Rule(_, None) => None,
+            Self::InitStalled
+            | Self::Unscheduled
+            | Self::NotStarted
+            | Self::NodeLost
+            | Self::Hung(_)
+            | Self::Rule(_, None) => None,
         }
     }
 }

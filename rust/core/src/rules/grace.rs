@@ -22,11 +22,7 @@ impl RuleContext<'_> {
     /// The cause, if `symptom` has lasted for `grace` and is proven to stand. The status dates it from `since`.
     pub fn past_grace(&mut self, since: Time, grace: Duration, symptom: Symptom, mut cause: Cause) -> Option<Cause> {
         cause.from_grace = true;
-        let first_seen = self
-            .facts
-            .watch
-            .map(|watch| self.wall_time(watch.first_seen.clock(symptom).map_or(watch.now, |clock| clock.since)));
-        let deadline = first_seen.map_or(since, |seen| seen.max(since)) + grace;
+        let deadline = self.first_seen(symptom).map_or(since, |seen| seen.max(since)) + grace;
         if self.facts.watch.is_some_and(|watch| watch.live_since.is_none()) {
             return self.past(deadline.max(self.now + WHILE_BLIND), cause);
         }
@@ -42,6 +38,12 @@ impl RuleContext<'_> {
     pub fn awaiting_proof(&mut self, cause: Cause) -> Option<Cause> {
         self.upcoming.get_or_insert((None, cause));
         None
+    }
+
+    /// None for a single look.
+    pub fn first_seen(&self, symptom: Symptom) -> Option<Time> {
+        let watch = self.facts.watch?;
+        Some(self.wall_time(watch.first_seen.clock(symptom).map_or(watch.now, |clock| clock.since)))
     }
 
     pub fn has_seen(&self, symptom: Symptom) -> bool {

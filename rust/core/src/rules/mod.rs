@@ -8,6 +8,7 @@ pub mod findings;
 mod finishing;
 mod first_seen;
 mod grace;
+pub mod hang;
 pub mod job_failure;
 mod operators;
 mod problems;
@@ -35,6 +36,7 @@ use crate::policy::{PodPolicy, Policy};
 use crate::time::{Time, earliest};
 use context::RuleContext;
 use findings::{Finding, FindingKind};
+use hang::Effort;
 use operators::{Matched, Ruling};
 use roles::Resolved;
 
@@ -54,6 +56,7 @@ pub struct Judgement {
     pub policy: PodPolicy,
     pub profile: Option<Arc<str>>,
     pub ruling: Ruling,
+    pub effort: Effort,
     pub opted_in: bool,
     /// The labels of its namespace are not known, and could give it other settings or a shield.
     pub policy_in_doubt: bool,
@@ -85,7 +88,7 @@ pub fn judge(pod: &Pod, facts: &Facts, policy: &Policy, now: Time) -> Judgement 
     let finding = warning.map(Matched::finding).or_else(|| built_in_finding.clone());
     let fails_job = resolved.policy.fail_job && cause.unrecoverable && pod.job().is_some() && !context.main_has_run();
     let (opted_in, policy_in_doubt) = (policy.opts_in(&context.place()), policy.is_in_doubt(&context.place()));
-    let RuleContext { upcoming, finding_changes, ruling, symptoms, .. } = context;
+    let RuleContext { upcoming, finding_changes, ruling, effort, symptoms, .. } = context;
     Judgement {
         cause,
         upcoming,
@@ -96,6 +99,7 @@ pub fn judge(pod: &Pod, facts: &Facts, policy: &Policy, now: Time) -> Judgement 
         policy: resolved.policy,
         profile: resolved.profile,
         ruling,
+        effort,
         opted_in,
         policy_in_doubt,
         fails_job,
@@ -121,7 +125,9 @@ impl Judgement {
 
     /// When the finding is old enough for the work to count as stuck.
     pub fn stuck_at(&self) -> Option<Time> {
-        Some(self.finding.as_ref()?.since + self.policy.stuck_after?)
+        let finding = self.finding.as_ref()?;
+        // A hang has outlasted a time-out of its own.
+        Some(if finding.kind == FindingKind::Hung { finding.since } else { finding.since + self.policy.stuck_after? })
     }
 
     /// Puts the judgement of `pod` into words.

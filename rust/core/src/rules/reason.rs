@@ -72,5 +72,6 @@ reasons! {
     StartupCrashLoop: Failed, Some(true);
     Unschedulable: Failed, Some(true);
     StartTimeout: Failed, Some(true);
+    Hung: Failed, Some(true);
     PodFailed: Failed, Some(true);
 }

@@ -2,12 +2,13 @@
 
 use std::fmt::Write;
 
-use crate::api::pod::{Container, Exit, Pod, State};
+use crate::api::pod::{ConditionKind, Container, Exit, Pod, State};
 use crate::text::{excerpt, shell_word};
 
 /// With these, a message about a pod with ordinary names fits the 1 kB note of an Event.
 pub const NAME_BYTES: usize = 200;
 const QUOTE_BYTES: usize = 500;
+const STATEMENT_BYTES: usize = 850;
 
 pub fn joined(reason: &str, message: &str) -> String {
     if reason.is_empty() || message.is_empty() { [reason, message].concat() } else { [reason, message].join(": ") }
@@ -49,6 +50,11 @@ fn command(pod: &Pod, logs_of: Option<&Container>) -> String {
 
 pub fn quote(text: &str) -> String {
     excerpt(text, QUOTE_BYTES).into_owned()
+}
+
+/// The agent's evidence. Whoever may write a status could have put anything there.
+pub fn statement(pod: &Pod) -> String {
+    excerpt(pod.condition(ConditionKind::Hung).map_or("", |condition| &condition.message), STATEMENT_BYTES).into_owned()
 }
 
 /// Leaves room for a rule's hint.

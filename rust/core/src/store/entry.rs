@@ -1,5 +1,6 @@
 //! What the store keeps of one pod.
 
+use std::num::NonZeroU64;
 use std::sync::Arc;
 
 use crate::api::pod::Pod;
@@ -7,6 +8,7 @@ use crate::api::resources::Resources;
 use crate::plan::{Action, Needs, Teardown};
 use crate::rules::events::PodEvents;
 use crate::rules::findings::FindingKind;
+use crate::rules::hang::Effort;
 use crate::rules::{FirstSeen, Outcome};
 use crate::time::Time;
 
@@ -22,6 +24,9 @@ pub struct Entry {
 
     /// None while it is not opted in, and only kept in case its namespace opts it in.
     pub outcome: Option<Outcome>,
+    pub effort: Effort,
+    /// A fingerprint of its Job's UID.
+    pub job: Option<NonZeroU64>,
     pub needs: Needs,
     /// When `needs` last changed.
     pub since: Time,
@@ -60,6 +65,8 @@ impl Entry {
             namespace: None,
             gang: None,
             outcome: None,
+            effort: Effort::NotRunning,
+            job: None,
             needs: Needs::default(),
             since: Time::default(),
             wake: None,
@@ -89,7 +96,7 @@ impl Entry {
 
     /// For a pod that is not opted in. Only its Events are kept, as a later proof has to know of them.
     pub fn set_aside(&mut self, mut memory: Memory, namespace_is_known: bool) {
-        (self.outcome, self.needs, self.wake, self.teardown, self.minds_its_node) = Default::default();
+        (self.outcome, self.effort, self.needs, self.wake, self.teardown, self.minds_its_node) = Default::default();
         // A verdict that it has by the time that it is opted in will be no news.
         self.history = if namespace_is_known { Some(true) } else { self.history };
         (memory.first_seen, memory.stuck) = Default::default();

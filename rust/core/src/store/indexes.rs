@@ -1,6 +1,7 @@
 //! Views of the entries, kept in step with them so that nothing ever walks them all.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::num::NonZeroU64;
 use std::sync::Arc;
 
 use foldhash::{HashMap, HashSet};
@@ -8,6 +9,7 @@ use foldhash::{HashMap, HashSet};
 use super::{Entry, Uid};
 use crate::api::resources::Resources;
 use crate::rules::findings::FindingKind;
+use crate::rules::hang::Effort;
 use crate::time::Time;
 
 /// What the store holds, for metrics.
@@ -28,6 +30,9 @@ pub struct Indexes {
     pub census: Census,
     pub timers: BTreeSet<(Time, Uid)>,
     pub overdue: BTreeSet<(Time, Uid)>,
+    /// By a Job's fingerprint: how many of its pods are at work, and which are hung.
+    pub at_work: HashMap<NonZeroU64, u32>,
+    pub hung: BTreeSet<(NonZeroU64, Uid)>,
     pub by_node: Groups,
     pub by_namespace: Groups,
 }
@@ -45,6 +50,11 @@ impl Indexes {
             *self.census.stuck.entry(finding.clone()).or_default() += 1;
             self.census.held.add(held);
         }
+        match (entry.job, entry.effort) {
+            (Some(job), Effort::AtWork) => *self.at_work.entry(job).or_default() += 1,
+            (Some(job), Effort::Hung) => drop(self.hung.insert((job, uid.clone()))),
+            _ => {}
+        }
         self.timers.extend(entry.wake.map(|wake| (wake, uid.clone())));
         self.overdue.extend(entry.needs.is_overdue().then(|| (entry.since, uid.clone())));
     }
@@ -57,6 +67,15 @@ impl Indexes {
             self.census.stuck.entry(finding.clone()).and_modify(|count| *count -= 1);
             self.census.stuck.retain(|_, count| *count > 0);
             self.census.held.subtract(held);
+        }
+        match (entry.job, entry.effort) {
+            (Some(job), Effort::AtWork) => {
+                if let Some(count @ 2..) = self.at_work.remove(&job) {
+                    self.at_work.insert(job, count - 1);
+                }
+            }
+            (Some(job), Effort::Hung) => drop(self.hung.remove(&(job, uid.clone()))),
+            _ => {}
         }
         if let Some(wake) = entry.wake {
             self.timers.remove(&(wake, uid.clone()));

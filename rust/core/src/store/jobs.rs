@@ -1,5 +1,6 @@
 //! Keeps Jobs, and the ranks of Indexed ones.
 
+use std::num::NonZeroU64;
 use std::sync::Arc;
 
 use foldhash::{HashMap, HashSet};
@@ -78,6 +79,14 @@ impl Store {
             self.jobs.gangs.remove(job);
         }
         self.review_gang(job);
+    }
+
+    /// Once no pod of a Job is at work, its hung ones may be due.
+    pub(super) fn stopped_work(&mut self, job: Option<NonZeroU64>) {
+        if let Some(job) = job.filter(|job| !self.indexes.at_work.contains_key(job)) {
+            let hung = self.indexes.hung.range((job, Uid::default())..).take_while(|(its_job, _)| *its_job == job);
+            self.judge_again(hung.map(|(_, uid)| uid.clone()).collect());
+        }
     }
 
     fn review_gang(&mut self, job: &str) {

@@ -13,6 +13,7 @@ mod questions;
 mod sight;
 
 use std::collections::VecDeque;
+use std::num::NonZeroU64;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -26,8 +27,9 @@ use crate::api::meta::Labels;
 use crate::api::pod::{ConditionKind, Container, Pod};
 use crate::plan::{Mode, Plan, WorkItem};
 use crate::policy::{Place, Policy};
-use crate::rules::events::PodEvents;
+use crate::rules::events::{PodEvents, fingerprint};
 use crate::rules::findings::held_by;
+use crate::rules::hang::Effort;
 use crate::rules::{Facts, FirstSeen, judge};
 use crate::survey::{Filter, Survey};
 use crate::time::Time;
@@ -103,6 +105,7 @@ impl Store {
         }
         entry.namespace =
             entry.namespace.or_else(|| self.indexes.by_namespace.move_pod(&uid, None, &pod.meta.namespace));
+        entry.job = pod.job().map(|job| NonZeroU64::MIN | fingerprint(&job.uid));
         entry.gang = entry.gang.or_else(|| self.join_gang(&uid, pod));
         // A write is conditional on the resource version, so each new one is news to a writer.
         let occasion = if entry.pack(pod, &mut self.scratch) { Occasion::Changed } else { Occasion::Woken(now.wall) };
@@ -142,6 +145,7 @@ impl Store {
             namespace,
             events: (scope.events != Sight::Off).then_some(&memory.events),
             dead_rank: self.jobs.dead_rank(entry.gang.as_deref()),
+            job_is_at_work: entry.job.is_some_and(|job| self.indexes.at_work.contains_key(&job)),
             watch: (!ended).then(|| scope.watch(&memory.first_seen, now)),
         };
         let judgement = judge(pod, &facts, &self.policy, now.wall);
@@ -169,6 +173,9 @@ impl Store {
         memory.first_seen.update_judged(&judgement.symptoms, pod, scope.time(now));
         memory.stuck = stuck;
         entry.memory = (!memory.is_empty()).then(|| Box::new(memory));
+        if std::mem::replace(&mut entry.effort, judgement.effort) == Effort::AtWork && entry.effort != Effort::AtWork {
+            self.stopped_work(entry.job);
+        }
         if let Some(job) = &entry.gang {
             self.note_rank(job, pod, &judgement);
         }
@@ -196,6 +203,7 @@ impl Store {
         if let Some((uid, entry)) = self.take(uid) {
             self.indexes.by_node.move_pod(&uid, entry.node, "");
             self.indexes.by_namespace.move_pod(&uid, entry.namespace, "");
+            self.stopped_work(entry.job);
             entry.gang.inspect(|job| self.leave_gang(job, &uid));
         }
     }

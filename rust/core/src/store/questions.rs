@@ -1,12 +1,14 @@
-//! Answers that go by the store's policy and namespaces, about objects that come from elsewhere.
+//! Answers that go by the store's policy and namespaces, for the webhooks, the actuator and the agent.
 
-use super::Store;
+use super::{Entry, Store};
 use crate::admission::sidecars_to_convert;
 use crate::api::pod::Pod;
 use crate::api::saved::read_saved;
+use crate::hang::Target;
 use crate::policy::{Place, Selector};
-use crate::rules::Facts;
+use crate::rules::hang::Effort;
 use crate::rules::job_failure::{Objection, by_pod};
+use crate::rules::{Facts, judge};
 use crate::time::Time;
 use crate::wire::Result;
 
@@ -21,11 +23,29 @@ impl Store {
             .then(|| sidecars_to_convert(pod, namespace, &self.policy, minor))?
     }
 
+    /// The pods for the agent to sample.
+    pub fn hang_targets(&self, now: Time) -> Vec<Target> {
+        let pods = self.entries.values().filter(|entry| entry.outcome.is_some()).filter_map(Entry::unpack);
+        pods.filter_map(|pod| Target::of(&pod, &self.facts_of_namespace(&pod), &self.policy, now)).collect()
+    }
+
+    /// Whether a page has a pod of the Job that runs and is not known to be hung, or one that cannot be read.
+    pub fn has_work_of(&self, page: &[u8], job: &str, now: Time) -> Result<bool> {
+        let saved = read_saved(page, |pod| {
+            pod.job().is_some_and(|it| it.uid == job)
+                && judge(pod, &self.facts_of_namespace(pod), &self.policy, now).effort == Effort::AtWork
+        })?;
+        Ok(saved.pods.contains(&true) || !saved.unreadable.is_empty())
+    }
+
+    fn facts_of_namespace(&self, pod: &Pod) -> Facts<'_> {
+        Facts { namespace: self.namespaces.labels(&pod.meta.namespace), ..Facts::default() }
+    }
+
     /// What a page of a Job's pods has against failing the Job for the pod `failed`.
     pub fn objection_among(&self, page: &[u8], failed: &str, failed_at: Time, now: Time) -> Result<Option<Objection>> {
         let saved = read_saved(page, |pod| {
-            let facts = Facts { namespace: self.namespaces.labels(&pod.meta.namespace), ..Facts::default() };
-            by_pod(pod, &facts, &self.policy, failed_at, now).filter(|_| pod.meta.uid != failed)
+            by_pod(pod, &self.facts_of_namespace(pod), &self.policy, failed_at, now).filter(|_| pod.meta.uid != failed)
         })?;
         let unreadable = saved.unreadable.first().map(|it| Objection::Spare(it.complaint.clone()));
         Ok(saved.pods.into_iter().flatten().chain(unreadable).max())

@@ -9,16 +9,18 @@ pub use audit::Row;
 pub use json::to_json;
 pub use known::{KeptCronJob, KeptJob, Known};
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 
 use crate::api::meta::Meta;
-use crate::api::pod::Pod;
+use crate::api::pod::{ConditionKind, Pod};
 use crate::api::saved::read_saved;
 use crate::plan;
 use crate::policy::{Place, Policy, Selector};
+use crate::rules::events::fingerprint;
 use crate::rules::findings::jobs::{PodsSeen, Ranks, no_pods};
 use crate::rules::findings::{FindingKind, Found};
-use crate::rules::{Facts, Verdict, judge};
+use crate::rules::hang::Effort;
+use crate::rules::{Facts, Judgement, Verdict, judge};
 use crate::time::Time;
 use crate::wire::Result;
 
@@ -42,12 +44,14 @@ pub struct Survey {
     jobs: HashMap<String, (PodsSeen, Ranks)>,
     /// The pods whose finding depends on their Job's other pods: each one's place among the verdicts, and itself packed.
     ranks: Vec<(usize, Vec<u8>)>,
+    /// The fingerprints of the Jobs that have a pod at work.
+    at_work: HashSet<u64>,
 }
 
 impl Survey {
     pub fn new(policy: Policy, filter: Filter, now: Time) -> Self {
-        let (known, verdicts, jobs, ranks) = Default::default();
-        Self { known, policy, filter, now, verdicts, pods_seen: 0, jobs, ranks }
+        let (known, verdicts, jobs, ranks, at_work) = Default::default();
+        Self { known, policy, filter, now, verdicts, pods_seen: 0, jobs, ranks, at_work }
     }
 
     /// Takes in the facts of `input`, which is JSON as people save it or a protobuf response, and passes over its pods.
@@ -87,14 +91,16 @@ impl Survey {
             };
             (job.uid.to_string(), seen)
         });
-        let packed = pod.completion_index().and_then(|_| postcard::to_allocvec(pod).ok());
-        Some(Look { verdict: self.verdict(pod, &facts, packed.is_some()), job, packed })
+        let judgement = judge(pod, &facts, &self.policy, self.now);
+        let is_rank = pod.completion_index().is_some() || judgement.effort == Effort::Hung;
+        let packed = is_rank.then(|| postcard::to_allocvec(pod).ok()).flatten();
+        let at_work = pod.job().filter(|_| judgement.effort == Effort::AtWork).map(|job| fingerprint(&job.uid));
+        Some(Look { verdict: self.verdict(pod, &facts, &judgement, packed.is_some()), job, packed, at_work })
     }
 
-    fn verdict(&self, pod: &Pod, facts: &Facts, is_wanted: bool) -> Option<Verdict> {
-        let judgement = judge(pod, facts, &self.policy, self.now);
+    fn verdict(&self, pod: &Pod, facts: &Facts, judgement: &Judgement, is_wanted: bool) -> Option<Verdict> {
         (is_wanted || !self.filter.only_findings || judgement.finding.is_some()).then(|| Verdict {
-            guard: plan::foreseen_guard(pod, facts, &judgement, self.now).map(|guard| guard.name()),
+            guard: plan::foreseen_guard(pod, facts, judgement, self.now).map(|guard| guard.name()),
             caution: self
                 .known
                 .job_of(pod)
@@ -103,7 +109,8 @@ impl Survey {
         })
     }
 
-    fn keep(&mut self, Look { verdict, job, packed }: Look) {
+    fn keep(&mut self, Look { verdict, job, packed, at_work }: Look) {
+        self.at_work.extend(at_work);
         self.pods_seen += 1;
         if let Some((uid, seen)) = job {
             let (all, _) = self.jobs.entry(uid).or_default();
@@ -128,9 +135,14 @@ impl Survey {
             Some((uid.clone(), ranks.dead(self.known.jobs.get(uid).map(|job| &job.state))?))
         };
         let dead: HashMap<_, _> = self.jobs.iter().filter_map(dead).collect();
-        for (place, pod) in ranks().take_while(|_| !dead.is_empty()) {
-            let facts = Facts { dead_rank: pod.job().and_then(|job| dead.get(&*job.uid)), ..self.known.around(&pod) };
-            if let Some(verdict) = self.verdict(&pod, &facts, true) {
+        for (place, pod) in ranks() {
+            let dead_rank = pod.job().and_then(|job| dead.get(&*job.uid));
+            let job_is_at_work = pod.condition_true(ConditionKind::Hung).is_some()
+                && pod.job().is_some_and(|job| self.at_work.contains(&fingerprint(&job.uid)));
+            let facts = Facts { dead_rank, job_is_at_work, ..self.known.around(&pod) };
+            let judgement =
+                (dead_rank.is_some() || job_is_at_work).then(|| judge(&pod, &facts, &self.policy, self.now));
+            if let Some(verdict) = judgement.and_then(|judgement| self.verdict(&pod, &facts, &judgement, true)) {
                 self.verdicts[place] = verdict;
             }
         }
@@ -159,7 +171,7 @@ fn with_finding_quoted(mut verdict: Verdict) -> Verdict {
         let is_told = match found.kind {
             FindingKind::Unfinished => true,
             FindingKind::Image | FindingKind::Start => verdict.reason.is_some() || verdict.upcoming.is_some(),
-            FindingKind::Rule(_) => verdict.reason.is_some(),
+            FindingKind::Hung | FindingKind::Rule(_) => verdict.reason.is_some(),
             _ => false,
         };
         if !is_told && !message.contains(found.message.trim_end_matches('.')) {
@@ -174,6 +186,7 @@ struct Look {
     verdict: Option<Verdict>,
     job: Option<(String, PodsSeen)>,
     packed: Option<Vec<u8>>,
+    at_work: Option<u64>,
 }
 
 impl Filter {

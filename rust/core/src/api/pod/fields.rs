@@ -1,7 +1,8 @@
 //! Where each field of a [`Pod`] is found.
 
 use super::{
-    Condition, ConditionKind, Container, Exit, HostPort, Phase, Pod, PreStop, RestartPolicy, RestartRule, State, Status,
+    Condition, ConditionKind, Container, Exit, HostPort, Phase, Pod, PreStop, Probe, RestartPolicy, RestartRule, State,
+    Status,
 };
 use crate::api::meta::condition_status;
 use crate::api::node::VIRTUAL_KUBELET_TAINT;
@@ -85,10 +86,12 @@ impl<'p, 'a> Draft<'p, 'a> {
             4 "terminationGracePeriodSeconds" => pod.termination_grace_seconds = Some(source.int()?),
             5 "activeDeadlineSeconds" => pod.active_deadline_seconds = Some(source.int()?),
             10 "nodeName" => pod.node = source.text()?,
+            12 "hostPID" => pod.host_pid = source.bool()?,
             20 "initContainers" => source.repeated(|source| container(source, true, &mut pod.containers))?,
             22 "tolerations" => source.repeated(|source| fields!(source {
                 1 "key" => pod.tolerates_virtual_kubelet |= *source.bytes()? == *VIRTUAL_KUBELET_TAINT,
             }))?,
+            29 "runtimeClassName" => pod.runtime_class = source.text()?,
             32 "overhead" => pod.overhead.read(source)?,
             38 "schedulingGates" => source.repeated(|source| source.skip().map(|()| pod.gated = true))?,
             39 "resourceClaims" => source.repeated(|source| source.skip().map(|()| pod.claims = true))?,
@@ -134,17 +137,18 @@ fn container<'a>(source: &mut impl Source<'a>, init: bool, into: &mut Vec<Contai
         6 "ports" => source.repeated(|source| host_port(source).map(|port| it.host_ports.extend(port)))?,
         7 "env" => source.repeated(|source| is_kruise_marker(source).map(|marks| it.kruise_sidecar |= marks))?,
         8 "resources" => fields!(source { 2 "requests" => it.requests.read(source)? })?,
-        10 "livenessProbe" => it.exec_probe |= is_exec_probe(source)?,
-        11 "readinessProbe" => it.exec_probe |= is_exec_probe(source)?,
+        10 "livenessProbe" => it.probes.push(probe(source)?),
+        11 "readinessProbe" => it.probes.push(probe(source)?),
         12 "lifecycle" => fields!(source {
             1 "postStart" => source.skip().map(|()| it.post_start = true)?,
             2 "preStop" => it.pre_stop = Some(pre_stop(source)?),
         })?,
-        22 "startupProbe" => (it.startup_probe, it.exec_probe) = (true, is_exec_probe(source)? || it.exec_probe),
+        22 "startupProbe" => (it.startup_probe, it.exec_probe) = (true, probe(source)?.exec),
         23 "resizePolicy" => source.repeated(|source| source.skip().map(|()| it.resize_policy = true))?,
         24 "restartPolicy" => it.restart_policy = restart_policy(source)?,
         25 "restartPolicyRules" => source.repeated(|source| restart_rule(source, &mut it.restart_rules))?,
     })?;
+    it.exec_probe |= it.probes.iter().any(|probe| probe.exec);
     into.push(it);
     Ok(())
 }
@@ -170,14 +174,19 @@ fn is_kruise_marker<'a>(source: &mut impl Source<'a>) -> Result<bool> {
     })
 }
 
-fn is_exec_probe<'a>(source: &mut impl Source<'a>) -> Result<bool> {
-    let mut exec = false;
+fn probe<'a>(source: &mut impl Source<'a>) -> Result<Probe<'a>> {
+    let mut it = Probe::default();
     fields!(source {
         // The handler is a message of its own in protobuf, and inline in JSON.
-        1 "handler" => fields!(source { 1 "exec" => source.skip().map(|()| exec = true)? })?,
-        1000 "exec" => source.skip().map(|()| exec = true)?,
+        1 "handler" => fields!(source {
+            1 "exec" => source.skip().map(|()| it.exec = true)?,
+            2 "httpGet" => fields!(source { 1 "path" => it.path = source.text()? })?,
+        })?,
+        4 "periodSeconds" => it.period_seconds = source.int32()?,
+        1000 "exec" => source.skip().map(|()| it.exec = true)?,
+        1001 "httpGet" => fields!(source { 1 "path" => it.path = source.text()? })?,
     })?;
-    Ok(exec)
+    Ok(it)
 }
 
 fn pre_stop<'a>(source: &mut impl Source<'a>) -> Result<PreStop> {
@@ -207,7 +216,7 @@ fn restart_rule<'a>(source: &mut impl Source<'a>, into: &mut Vec<RestartRule>) -
 }
 
 fn condition<'a>(source: &mut impl Source<'a>, into: &mut Vec<Condition<'a>>) -> Result {
-    let (mut kind, mut status, mut since) = (None, None, None);
+    let (mut kind, mut status, mut since, mut probed) = (None, None, None, None);
     let (mut reason, mut message) = (Bytes::default(), Bytes::default());
     fields!(source {
         1 "type" => kind = match &*source.bytes()? {
@@ -220,11 +229,13 @@ fn condition<'a>(source: &mut impl Source<'a>, into: &mut Vec<Condition<'a>>) ->
             b"lastcall/Finished" => Some(ConditionKind::Finished),
             b"lastcall/Retryable" => Some(ConditionKind::Retryable),
             b"lastcall/Signalled" => Some(ConditionKind::Signalled),
+            b"lastcall/Hung" => Some(ConditionKind::Hung),
             b"lastcall/FailJob" => Some(ConditionKind::FailJob),
             b"lastcall/Reported" => Some(ConditionKind::Reported),
             _ => None,
         },
         2 "status" => status = condition_status(source)?,
+        3 "lastProbeTime" => probed = source.time()?,
         4 "lastTransitionTime" => since = source.time()?,
         5 "reason" => reason = source.bytes()?,
         6 "message" => message = source.bytes()?,
@@ -237,7 +248,7 @@ fn condition<'a>(source: &mut impl Source<'a>, into: &mut Vec<Condition<'a>>) ->
         // Only their status and time are read.
         (reason, message) = Default::default();
     }
-    into.push(Condition { kind, status, since, reason: lossy(reason), message: lossy(message) });
+    into.push(Condition { kind, status, since, probed, reason: lossy(reason), message: lossy(message) });
     Ok(())
 }
 

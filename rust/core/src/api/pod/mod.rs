@@ -24,6 +24,8 @@ pub struct Pod<'a> {
     pub termination_grace_seconds: Option<i64>,
     pub active_deadline_seconds: Option<i64>,
     pub gated: bool,
+    pub host_pid: bool,
+    pub runtime_class: Text<'a>,
     pub tolerates_virtual_kubelet: bool,
     pub overhead: ResourceList<'a>,
     pub pod_level_requests: ResourceList<'a>,
@@ -78,6 +80,8 @@ pub enum ConditionKind {
     Reported,
     /// True until its Job has been failed too, or spared.
     FailJob,
+    /// The agent's statement, with the evidence for its message.
+    Hung,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -86,6 +90,8 @@ pub struct Condition<'a> {
     /// None is `Unknown`.
     pub status: Option<bool>,
     pub since: Option<Time>,
+    /// When it was last confirmed.
+    pub probed: Option<Time>,
     pub reason: Text<'a>,
     pub message: Text<'a>,
 }
@@ -101,12 +107,22 @@ pub struct Container<'a> {
     pub kruise_sidecar: bool,
     pub pre_stop: Option<PreStop>,
     pub exec_probe: bool,
+    /// Those for liveness and readiness, which go on for as long as it runs.
+    pub probes: Vec<Probe<'a>>,
     pub post_start: bool,
     pub startup_probe: bool,
     pub requests: ResourceList<'a>,
     pub host_ports: Vec<HostPort>,
     pub resize_policy: bool,
     pub status: Status<'a>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Probe<'a> {
+    pub exec: bool,
+    /// Empty unless it is an HTTP request.
+    pub path: Text<'a>,
+    pub period_seconds: i32,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -199,6 +215,12 @@ impl Exit<'_> {
     /// The runtime could not start the process.
     pub fn never_ran(&self) -> bool {
         matches!(&*self.reason, "StartError" | "ContainerCannotRun")
+    }
+}
+
+impl Probe<'_> {
+    pub fn period(&self) -> Duration {
+        Duration::from_secs(self.period_seconds.try_into().ok().filter(|seconds| *seconds > 0).unwrap_or(10))
     }
 }
 
@@ -312,8 +334,10 @@ impl<'a> Pod<'a> {
 
     /// The latest moment that the status mentions: a stand-in for an exit that has no time.
     pub fn last_change(&self) -> Option<Time> {
-        let conditions =
-            self.conditions.iter().filter(|it| !matches!(it.kind, ConditionKind::Reported | ConditionKind::FailJob));
+        let conditions = self
+            .conditions
+            .iter()
+            .filter(|it| !matches!(it.kind, ConditionKind::Reported | ConditionKind::FailJob | ConditionKind::Hung));
         let containers = self.containers.iter().map(|container| match container.status.state {
             State::Running { since } => since,
             _ => container.latest_exit_time(),

@@ -10,6 +10,7 @@ use regex::RegexBuilder;
 use super::yaml::{self, Node};
 use super::{Condition, Effect, Mistake, Pattern, PolicyFile, Profile, Rule, shape};
 use crate::plan::is_event_reason;
+use crate::policy::syntax::MAX_PATTERN_BYTES;
 use crate::policy::{Form, Match, PodPolicy, SETTINGS, Selector, parse_switch};
 use crate::rules::Reason;
 use crate::rules::findings::FindingKind;
@@ -19,7 +20,6 @@ use crate::time::parse_duration;
 const MAX_NAME_BYTES: usize = 63;
 /// It has to fit an Event beside the cause.
 const MAX_HINT_BYTES: usize = 300;
-const MAX_PATTERN_BYTES: usize = 1024;
 const MAX_COMPILED_PATTERN_BYTES: usize = 1 << 20;
 
 type Result<T> = std::result::Result<T, Mistake>;
@@ -109,8 +109,8 @@ fn rule(node: &Node, earlier: &[Arc<Rule>]) -> Result<Rule> {
     node.field("name", |name| {
         let is_ours =
             Reason::built_in(name).is_some() || FindingKind::built_in(name).is_some() || is_event_reason(name);
-        // The last two: a reason that cannot be read, and work that runs but makes no progress.
-        if is_ours || matches!(name, "Unknown" | "Hung") { Err("another: this one is reserved") } else { Ok(()) }
+        // The last stands for a reason that cannot be read.
+        if is_ours || name == "Unknown" { Err("another: this one is reserved") } else { Ok(()) }
     })?;
     let when = node.get("when").map(|when| conditions(when, earlier)).transpose()?.unwrap_or_default();
     if when.is_empty() {

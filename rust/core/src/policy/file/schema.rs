@@ -21,7 +21,7 @@ fn of(shape: &Shape) -> Value {
             json!({"anyOf": [{"type": "string", "pattern": format!("^(off|{DURATION})$")}, {"const": false}]})
         }
         Shape::Scalar(Form::Choice(choices)) => json!({"enum": choices}),
-        Shape::Scalar(Form::Globs) | Shape::Text(_) => json!({"type": "string"}),
+        Shape::Scalar(Form::Globs | Form::Pattern) | Shape::Text(_) => json!({"type": "string"}),
         Shape::List(most, item) => json!({"type": "array", "maxItems": most, "items": of(item)}),
         Shape::Mapping(keys) => {
             let properties = keys.iter().map(|key| {

@@ -36,7 +36,7 @@ macro_rules! findings {
 }
 
 findings! {
-    Unscheduled, Volume, Sandbox, Image, Start, NotStarted, CrashLoop, Outlived, SidecarDown, NodeLost, Finalizer,
+    Unscheduled, Volume, Sandbox, Image, Start, NotStarted, CrashLoop, Outlived, SidecarDown, Hung, NodeLost, Finalizer,
     Misconfigured, Unfinished, DeadRank, NoPods
 }
 
@@ -139,7 +139,8 @@ pub(super) fn find(context: &RuleContext, cause: &Cause, hold: Option<Hold>) -> 
     ending::node_lost(context).or_else(|| ending::misconfigured(context, cause)).or_else(|| {
         // Once an exit has settled the verdict, nobody is waiting for the other containers to start.
         let is_open = cause.record.is_none() && cause.decided_at.is_none();
-        None.or_else(|| is_open.then(|| starting::find(context)).flatten())
+        None.or_else(|| is_open.then(|| running::hung(context)).flatten())
+            .or_else(|| is_open.then(|| starting::find(context)).flatten())
             .or_else(|| cause.record.is_none().then(|| running::find(context)).flatten())
             .or_else(|| ending::unfinished(context, cause, hold))
             .or_else(|| jobs::dead_rank(context).filter(|_| !cause.outcome().is_final()))

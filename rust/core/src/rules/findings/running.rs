@@ -1,13 +1,33 @@
-//! The findings for a pod that runs on after one of its containers has ended.
+//! The findings for a pod that runs on, though it is hung or one of its containers has ended.
 
 use super::{Finding, FindingKind};
+use crate::policy::OnHang;
 use crate::rules::context::RuleContext;
+use crate::rules::hang::{Effort, watched};
 use crate::rules::roles::{MAIN, Role, known_sidecar};
-use crate::rules::words::{logs_command, name_of, push_exit_code, quote};
+use crate::rules::words::{logs_command, name_of, push_exit_code, quote, statement};
 
 pub fn find(context: &RuleContext) -> Option<Finding> {
     context.with_role(Role::Main).find(|(_, main)| main.is_running())?;
     outlived(context).or_else(|| sidecar_down(context))
+}
+
+/// It yields to `Outlived`, as what idles there is likely a sidecar.
+pub fn hung(context: &RuleContext) -> Option<Finding> {
+    let since = context.hang().filter(|_| !context.may_be_done())?.since?;
+    let (index, _) = watched(context.pod, &context.resolved.roles).next()?;
+    let finding = Finding::new(FindingKind::Hung, since, |it| {
+        let next = match it.judgement.map(|judgement| (judgement.effort, judgement.cause.outcome().is_final())) {
+            Some((_, true)) => "",
+            _ if it.facts.job_is_at_work => " Other pods of its Job are at work, so it may only be waiting for them.",
+            _ if it.policy.on_hang == OnHang::Warn => " With lastcall/on-hang: fail, lastcall would end it.",
+            Some((Effort::Hung, _)) => " With lastcall/main, lastcall would end it.",
+            _ => " The agent has not confirmed this lately, so lastcall does not end it.",
+        };
+        let logs = logs_command(it.pod, it.container);
+        (statement(it.pod), format!("See {logs}. If it is meant to be so quiet, raise its time-out.{next}"))
+    });
+    Some(finding.about(index))
 }
 
 fn outlived(context: &RuleContext) -> Option<Finding> {

@@ -230,6 +230,9 @@ fn has_finding(context: &RuleContext, kind: &FindingKind, built_in: Option<&Find
         Some(index) if kind.is_before_start() || *kind == FindingKind::CrashLoop => {
             Held::blaming(context, index, finding.since, Evidence::Finding)
         }
+        container if *kind == FindingKind::Hung => {
+            Held { container, may_fail: context.may_end_as_hung(), ..Held::new(finding.since, Evidence::Finding) }
+        }
         _ => Held::new(finding.since, Evidence::Finding),
     };
     Some((Standing::Holds, held))

@@ -124,6 +124,8 @@ impl Matched {
         }
         (cause.container, cause.unrecoverable, cause.rule) = (held.container, !retryable, Some(rule.clone()));
 
+        cause.rests_on_hang = matches!(rule.when.last(), Some(Condition::Finding(FindingKind::Hung)));
+
         let is_dated = matches!(*rule.when, [Condition::Running { .. }]);
         let watched = rule.lasting.clamp(LEAST_WATCHED, if is_dated { WATCHED_RUNNING } else { Duration::MAX });
         let deadline = held.since + rule.lasting;
@@ -148,7 +150,8 @@ impl Matched {
         match self.finding.as_ref().filter(|_| matches!(self.held.evidence, Evidence::Finding)) {
             Some(finding) => {
                 let what = format!("The pod is not moving ({})", finding.kind.name());
-                (what, short_quote(&finding.message(pod, facts, policy)))
+                let message = finding.message(pod, facts, policy);
+                (what, short_quote(&message))
             }
             None => self.held.words(pod, facts),
         }

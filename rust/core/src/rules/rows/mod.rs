@@ -10,7 +10,7 @@ pub(super) use waiting::{unscheduled_since, waiting_since};
 use super::context::RuleContext;
 use super::roles::Resolved;
 use super::words::{joined, see_pod};
-use super::{Cause, Reason, operators, record};
+use super::{Cause, Reason, hang, operators, record};
 use crate::api::pod::{Phase, Pod, RestartPolicy};
 
 /// The rows that need no look at the containers' states.
@@ -44,6 +44,7 @@ pub fn first_match(context: &mut RuleContext) -> Cause {
         .or_else(|| unless_shielded(context, stuck::needed_cannot_start))
         .or_else(|| unless_shielded(context, waiting::unschedulable))
         .or_else(|| unless_shielded(context, waiting::start_timeout))
+        .or_else(|| unless_shielded(context, hang::hung))
         .or_else(|| by_phase(context.pod))
         .or_else(|| exited::others_at_work(context))
         .unwrap_or_default()

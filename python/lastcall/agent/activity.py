@@ -1,0 +1,40 @@
+"""What each container is doing just now, for `lastcall ps`."""
+
+import contextlib
+import time
+from pathlib import Path
+from typing import NamedTuple
+
+from lastcall import _core
+from lastcall.agent.names import Names
+
+
+class Activity(NamedTuple):
+    cores: float
+    traffic: float | None
+    """Bytes a second, of its whole pod."""
+
+
+def measure(scanner: _core.Scanner, seconds: float) -> dict[str, Activity]:
+    """By container ID, over the next `seconds`."""
+
+    def read() -> tuple[dict[str, tuple[float, int | None]], float]:
+        return {container: scanner.usage(pids) for container, _, pids in scanner.containers()}, time.monotonic()
+
+    before, began = read()
+    time.sleep(seconds)
+    after, ended = read()
+    activities = {}
+    for container in before.keys() & after.keys():
+        (cpu_before, traffic_before), (cpu, traffic) = before[container], after[container]
+        moved = None if traffic is None or traffic_before is None else (traffic - traffic_before) / (ended - began)
+        activities[container] = Activity(max(0.0, cpu - cpu_before) / (ended - began), moved)
+    return activities
+
+
+def last_output(root: Path, names: Names, pod_uid: str | None) -> float | None:
+    """When its log was last written to."""
+    with contextlib.suppress(OSError):
+        logs = (it.stat() for it in (root / f"{names.namespace}_{names.pod}_{pod_uid}" / names.container).iterdir())
+        return max((it.st_mtime for it in logs if it.st_size), default=None)
+    return None

@@ -1,0 +1,208 @@
+//! For how long one pod has been quiet, and what has been said of that.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use super::disk::Cgroups;
+use super::logs::{Lines, Log, Output};
+use super::target::Work;
+use super::usage::{self, Meter, Process, Reading, Seen, WORK_CPU, micros};
+use super::{Hang, Roots, Statement, Target, evidence};
+use crate::policy::Grace;
+use crate::procfs::{Member, Root};
+
+/// A sample that is later than this, beyond a whole period, means that the node or the agent stood still.
+const STALL: Duration = Duration::from_secs(2);
+const SHORTEST_PAUSE: Duration = Duration::from_millis(50);
+/// A write that does not show on the pod is made again, ever more rarely.
+const FIRST_RETRY: Duration = Duration::from_secs(2);
+const SLOWEST_RETRY: Duration = Duration::from_secs(60);
+
+/// How long something has been missing.
+#[derive(Clone, Copy, Default)]
+struct Lull {
+    lasted: Duration,
+    /// It has been broken, so a statement from before this agent began no longer stands.
+    was_broken: bool,
+}
+
+impl Lull {
+    const BROKEN: Self = Self { lasted: Duration::ZERO, was_broken: true };
+
+    fn left_of(self, timeout: Grace) -> Option<Duration> {
+        timeout.map(|timeout| timeout.saturating_sub(self.lasted))
+    }
+}
+
+pub struct Tracker {
+    work: Vec<Work>,
+    pattern: Option<Arc<str>>,
+    /// None if the pattern cannot be used.
+    logs: Option<Vec<Log>>,
+    cgroups: Option<Cgroups>,
+
+    pub due: Duration,
+    sampled: Duration,
+    /// The time since the sample before, if it counts.
+    step: Duration,
+    idle: Lull,
+    silent: Lull,
+    /// The present sample has shown life already.
+    is_alive: bool,
+    before: Option<Reading>,
+    meter: Meter,
+    /// The process that last showed life, which is likely to again.
+    witness: Option<Process>,
+
+    /// None for not hung.
+    said: Option<Hang>,
+    said_at: Duration,
+    retry_after: Duration,
+}
+
+impl Tracker {
+    pub fn new(target: &Target, roots: &Roots, now: Duration) -> Self {
+        let lines = Lines::new(target.pattern.as_deref(), target.probes.iter().map(|(path, _)| &**path));
+        let follow = |lines: Lines| {
+            target.work.iter().map(|work| Log::follow(roots.pod_logs.join(&work.log), lines.clone())).collect()
+        };
+        Self {
+            work: target.work.clone(),
+            pattern: target.pattern.clone(),
+            logs: lines.map(follow),
+            cgroups: None,
+            due: now,
+            sampled: now,
+            step: Duration::ZERO,
+            idle: Lull::default(),
+            silent: Lull::default(),
+            is_alive: false,
+            before: None,
+            meter: Meter::default(),
+            witness: None,
+            said: None,
+            said_at: now,
+            retry_after: Duration::ZERO,
+        }
+    }
+
+    pub fn follows(&self, target: &Target) -> bool {
+        self.work == target.work && self.pattern == target.pattern
+    }
+
+    /// The cheap part of a sample. True if all the pod's processes have to be read too.
+    pub fn glance(&mut self, target: &Target, root: &mut Root, now: Duration) -> bool {
+        let elapsed = now.saturating_sub(std::mem::replace(&mut self.sampled, now));
+        self.step = if now > self.due + target.period + STALL { Duration::ZERO } else { elapsed };
+        let logs = self.logs.as_mut().filter(|logs| !logs.is_empty());
+        let output = logs.and_then(|logs| logs.iter_mut().map(Log::read).max()).unwrap_or(Output::Progress);
+        if output == Output::Progress {
+            self.silent = Lull::BROKEN;
+        } else {
+            self.silent.lasted += self.step;
+        }
+
+        self.is_alive = output != Output::None || target.idle_timeout.is_none() || self.witness_is_busy(root);
+        if self.is_alive {
+            self.idle = Lull::BROKEN;
+        }
+        let needs_a_look = !self.is_alive || self.is_gathering_evidence(target);
+        if !needs_a_look {
+            self.before = None;
+        }
+        needs_a_look
+    }
+
+    fn is_gathering_evidence(&self, target: &Target) -> bool {
+        target.output_timeout.is_some_and(|timeout| self.silent.lasted >= timeout / 2)
+    }
+
+    fn witness_is_busy(&mut self, root: &mut Root) -> bool {
+        self.witness = self.witness.take().and_then(|was| {
+            let stat = root.stat(was.pid).filter(|stat| stat.start == was.stat.start)?;
+            let used = micros(stat.cpu.saturating_sub(was.stat.cpu));
+            WORK_CPU.overflows(&mut 0, used, self.step).then_some(Process { stat, ..was })
+        });
+        self.witness.is_some()
+    }
+
+    /// The rest of a sample. Returns the pod's processes, unless they are in doubt.
+    pub fn look(
+        &mut self,
+        target: &Target,
+        root: &mut Root,
+        members: &[Member],
+        roots: &Roots,
+    ) -> Option<Vec<Process>> {
+        let reading = usage::processes(target, root, members).and_then(|processes| {
+            let disk = self.cgroups.get_or_insert_with(|| Cgroups::find(&roots.cgroups, &target.pod.uid)).read();
+            Reading::take(target, root, processes, &self.meter, disk)
+        });
+        match (self.before.take(), &reading) {
+            (_, None) => (self.idle, self.silent) = (Lull::BROKEN, Lull::BROKEN),
+            (None, Some(_)) => self.meter.seen = Seen::default(),
+            (Some(before), Some(now)) if self.meter.shows_life(target, &before, now, self.step) => {
+                (self.idle, self.witness) = (Lull::BROKEN, now.busiest(&before).cloned());
+                if !self.is_gathering_evidence(target) {
+                    self.meter.seen = Seen::default();
+                }
+            }
+            _ if self.is_alive => {}
+            _ => self.idle.lasted += self.step,
+        }
+        self.before = reading;
+        self.before.as_ref().filter(|_| self.hang(target).is_some()).map(|reading| reading.processes.clone())
+    }
+
+    fn hang(&self, target: &Target) -> Option<Hang> {
+        let silent = if target.pattern.is_some() { Hang::NoProgress } else { Hang::Silent };
+        let lulls = [
+            (Hang::Idle, self.idle.left_of(target.idle_timeout)),
+            (silent, self.silent.left_of(target.output_timeout)),
+        ];
+        let over = lulls.into_iter().filter(|(_, left)| *left == Some(Duration::ZERO)).map(|(hang, _)| hang);
+        over.min_by_key(|hang| Some(*hang) != self.said)
+    }
+
+    /// Ends a sample: sets the next, and says what has to be written.
+    pub fn conclude(
+        &mut self,
+        target: &Target,
+        root: &mut Root,
+        processes: Option<&[Process]>,
+        now: Duration,
+    ) -> Option<Statement> {
+        let left = [self.idle.left_of(target.idle_timeout), self.silent.left_of(target.output_timeout)];
+        let until_a_timeout = left.into_iter().flatten().filter(|left| !left.is_zero()).min();
+        self.due = now + until_a_timeout.map_or(target.period, |left| left.clamp(SHORTEST_PAUSE, target.period));
+
+        let (hang, stated) = (self.hang(target), target.stated.as_ref());
+        let is_shown = match hang {
+            Some(hang) => stated.is_some_and(|(reason, is_about_it)| reason == hang.name() && *is_about_it),
+            None => stated.is_none_or(|(reason, is_about_it)| *is_about_it && self.may_still_stand(reason)),
+        };
+        if hang != self.said {
+            self.retry_after = FIRST_RETRY;
+        } else if is_shown {
+            let is_due = hang.is_some() && target.confirm_every.is_some_and(|period| now >= self.said_at + period);
+            self.said_at = if is_due { now } else { self.said_at };
+            return is_due.then_some(Statement::StillHung);
+        } else if now >= self.said_at + self.retry_after {
+            self.retry_after = (2 * self.retry_after).clamp(FIRST_RETRY, SLOWEST_RETRY);
+        } else {
+            return None;
+        }
+        (self.said, self.said_at) = (hang, now);
+        Some(hang.map_or(Statement::NotHung, |reason| {
+            let lasted = if reason == Hang::Idle { self.idle.lasted } else { self.silent.lasted };
+            let evidence =
+                evidence::describe(target, reason, lasted, self.meter.seen, root, processes.unwrap_or_default());
+            Statement::Hung { reason, evidence }
+        }))
+    }
+
+    /// An earlier agent's statement is left alone, and unconfirmed, until this one knows better.
+    fn may_still_stand(&self, reason: &str) -> bool {
+        !if reason == Hang::Idle.name() { self.idle } else { self.silent }.was_broken
+    }
+}

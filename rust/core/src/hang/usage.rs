@@ -1,0 +1,216 @@
+//! What a pod's processes have used, and whether that is more than next to nothing.
+
+use std::time::Duration;
+
+use foldhash::HashMap;
+
+use super::Target;
+use super::disk::DiskUse;
+use crate::procfs::{Member, Root, Stat, parse_accepted, parse_switches, parse_traffic};
+
+/// A shell that polls each second takes up to 0.2% of a core, and so does a blocked JVM. In microseconds.
+pub(super) const WORK_CPU: Floor = Floor { a_second: 5_000, slack: 30_000 };
+/// An idle log shipper or collector takes more.
+const SIDECAR_CPU: Floor = Floor { a_second: 10_000, slack: 40_000 };
+/// In bytes. Keep-alives and neighbour discovery stay below it.
+const TRAFFIC: Floor = Floor { a_second: 100, slack: 1_500 };
+const DISK: Floor = Floor { a_second: 4 << 10, slack: 64 << 10 };
+const PAGE_CACHE: Floor = Floor { a_second: 256, slack: 8 << 10 };
+/// One probe's connection, request and answer.
+const PROBE_BYTES: u64 = 2_000;
+const MAX_THREADS: usize = 2_000;
+
+/// The processes of gVisor and of virtual machines, which hide the real ones.
+const MONITORS: [&str; 6] = ["runsc", "exe", "qemu", "cloud-hyperviso", "firecracker", "virtiofsd"];
+
+pub(super) struct Floor {
+    a_second: u64,
+    /// For a counter that moves in steps.
+    slack: u64,
+}
+
+impl Floor {
+    /// A leaky bucket, which a burst fills as well as a steady trickle above the floor. It empties when it overflows.
+    pub fn overflows(&self, level: &mut u64, used: u64, within: Duration) -> bool {
+        let leaked = u64::try_from(u128::from(self.a_second) * within.as_millis() / 1000).unwrap_or(u64::MAX);
+        *level = level.saturating_add(used).saturating_sub(leaked);
+        let overflows = *level > self.slack;
+        if overflows {
+            *level = 0;
+        }
+        overflows
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Part {
+    Work,
+    /// Or the sandbox, which adopts orphans where a pod shares its PID namespace.
+    Sidecar,
+}
+
+#[derive(Clone, Debug)]
+pub(super) struct Process {
+    pub pid: u32,
+    pub part: Part,
+    pub stat: Stat,
+}
+
+/// The processes that count, of a pod's `members`. None if any is in doubt.
+pub(super) fn processes(target: &Target, root: &mut Root, members: &[Member]) -> Option<Vec<Process>> {
+    let mut all = HashMap::default();
+    for &(container, pid) in members {
+        match root.stat(pid) {
+            Some(stat) => drop(all.insert(pid, (container, stat))),
+            None if root.exists(pid) => return None,
+            None => {}
+        }
+    }
+    // Of those that the runtime started in a container, the first is the container's own. The others are probes,
+    // hooks and exec sessions.
+    let mut firsts: HashMap<&str, (u64, u32)> = HashMap::default();
+    for (&pid, (container, stat)) in all.iter().filter(|(_, (_, stat))| !all.contains_key(&stat.parent) && !stat.zombie)
+    {
+        firsts.entry(container).and_modify(|first| *first = (stat.start, pid).min(*first)).or_insert((stat.start, pid));
+    }
+    let mut expected = target.work.iter().map(|work| &work.id).chain(&target.sidecars);
+    let is_monitor = |(_, pid): &(u64, u32)| {
+        let name = &*all[pid].1.name;
+        MONITORS.iter().any(|monitor| name == *monitor || name.split('-').next() == Some(monitor))
+    };
+    if !expected.all(|id| firsts.contains_key(&**id)) || firsts.values().any(is_monitor) {
+        return None;
+    }
+    let is_visitor = |pid: u32| {
+        let line = std::iter::successors(Some(pid), |pid| Some(all[pid].1.parent).filter(|it| all.contains_key(it)));
+        let top = line.take(all.len()).last().unwrap_or(pid);
+        firsts.get(all[&top].0).is_some_and(|&(_, first)| first != top)
+    };
+    let counted = all.iter().filter(|(pid, (container, _))| {
+        target.proxies.iter().all(|id| id != container) && (target.host_pid || !is_visitor(**pid))
+    });
+    let part = |container| if target.work.iter().any(|work| work.id == container) { Part::Work } else { Part::Sidecar };
+    let mut processes: Vec<_> =
+        counted.map(|(&pid, (container, stat))| Process { pid, part: part(*container), stat: stat.clone() }).collect();
+    processes.sort_unstable_by_key(|process| process.pid);
+    Some(processes)
+}
+
+/// The counters of one pod at one moment.
+pub(super) struct Reading {
+    pub processes: Vec<Process>,
+    traffic: u64,
+    accepted: u64,
+    /// The sum of all threads' context switches, where that was asked for.
+    switches: Option<u64>,
+    pub disk: Option<DiskUse>,
+}
+
+impl Reading {
+    pub fn take(
+        target: &Target,
+        root: &mut Root,
+        processes: Vec<Process>,
+        meter: &Meter,
+        disk: Option<DiskUse>,
+    ) -> Option<Self> {
+        // A process whose first thread has exited shows no network.
+        let (pid, traffic) =
+            processes.iter().find_map(|it| Some((it.pid, parse_traffic(root.read(it.pid, "net/dev")?)?)))?;
+        let accepted = if target.probes.is_empty() { 0 } else { parse_accepted(root.read(pid, "net/snmp")?)? };
+        let switches = meter.has_had_traffic.then(|| switches(root, &processes)).flatten();
+        Some(Self { processes, traffic, accepted, switches, disk })
+    }
+
+    fn cpu(&self, part: Part) -> u64 {
+        let of_part = self.processes.iter().filter(|process| process.part == part);
+        of_part.map(|process| micros(process.stat.cpu)).fold(0, u64::saturating_add)
+    }
+
+    fn find(&self, process: &Process) -> Option<&Stat> {
+        let place = self.processes.binary_search_by_key(&process.pid, |it| it.pid).ok()?;
+        Some(&self.processes[place].stat).filter(|stat| stat.start == process.stat.start)
+    }
+
+    /// The process of the work that has used the most since `before`.
+    pub fn busiest(&self, before: &Self) -> Option<&Process> {
+        let work = self.processes.iter().filter(|process| process.part == Part::Work);
+        work.max_by_key(|process| Some(process.stat.cpu.saturating_sub(before.find(process)?.cpu)))
+    }
+}
+
+fn switches(root: &mut Root, processes: &[Process]) -> Option<u64> {
+    let (mut total, mut budget) = (0_u64, MAX_THREADS);
+    for Process { pid, stat, .. } in processes.iter().filter(|process| !process.stat.zombie) {
+        budget = budget.checked_sub(stat.threads.try_into().ok()?)?;
+        let threads = if stat.threads > 1 { root.threads(*pid, MAX_THREADS).ok()? } else { vec![*pid] };
+        for thread in threads {
+            total = total.wrapping_add(parse_switches(root.read(pid, &format!("task/{thread}/status"))?)?);
+        }
+    }
+    Some(total)
+}
+
+pub(super) fn micros(span: Duration) -> u64 {
+    span.as_micros().try_into().unwrap_or(u64::MAX)
+}
+
+/// What was used over a run of samples.
+#[derive(Clone, Copy, Debug, Default)]
+pub(super) struct Seen {
+    pub during: Duration,
+    pub cpu: Duration,
+    pub traffic: u64,
+    /// None where it cannot be seen.
+    pub disk: Option<u64>,
+}
+
+/// Holds successive readings against the floors.
+#[derive(Default)]
+pub(super) struct Meter {
+    levels: [u64; 5],
+    has_had_traffic: bool,
+    pub seen: Seen,
+}
+
+impl Meter {
+    pub fn shows_life(&mut self, target: &Target, before: &Reading, now: &Reading, within: Duration) -> bool {
+        // A total falls where a process went without being waited for, and took its time with it.
+        let cpu = |part| now.cpu(part).abs_diff(before.cpu(part));
+        let traffic = now.traffic.abs_diff(before.traffic);
+        let probes = target.probes.iter().map(|(_, period)| within.as_secs() / period.as_secs() + 1).sum();
+        let of_probes = PROBE_BYTES * now.accepted.saturating_sub(before.accepted).min(probes);
+        // Traffic that wakes nobody but a mesh proxy is that proxy's own.
+        let has_slept = now.switches.is_some() && now.switches == before.switches;
+        let (disk, cached) = now.disk.zip(before.disk).map_or((0, 0), |(now, before)| {
+            let dirtied = now.dirty.saturating_sub(before.dirty);
+            (now.transferred.abs_diff(before.transferred).max(dirtied), now.cached.abs_diff(before.cached))
+        });
+        let uses = [
+            (WORK_CPU, cpu(Part::Work)),
+            (SIDECAR_CPU, cpu(Part::Sidecar)),
+            (TRAFFIC, if has_slept { 0 } else { traffic.saturating_sub(of_probes) }),
+            (DISK, disk),
+            (PAGE_CACHE, cached),
+        ];
+        let overflows =
+            uses.iter().zip(&mut self.levels).map(|((floor, used), level)| floor.overflows(level, *used, within));
+        let is_busy = overflows.fold(false, |any, overflows| any | overflows);
+        self.has_had_traffic |= traffic > 0 && !target.proxies.is_empty() || traffic > TRAFFIC.slack;
+
+        self.seen = Seen {
+            during: self.seen.during + within,
+            cpu: self.seen.cpu.saturating_add(Duration::from_micros(cpu(Part::Work))),
+            traffic: self.seen.traffic.saturating_add(traffic),
+            disk: now.disk.map(|_| self.seen.disk.unwrap_or(0).saturating_add(disk)),
+        };
+        // One that is runnable twice running is starved of CPU, and one that forks unseen children may be working.
+        let stirs = |process: &Process| {
+            let now = &process.stat;
+            before
+                .find(process)
+                .is_some_and(|was| (was.state, now.state) == ('R', 'R') || was.page_faults != now.page_faults)
+        };
+        is_busy || now.processes.iter().any(stirs)
+    }
+}

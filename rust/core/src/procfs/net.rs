@@ -1,0 +1,43 @@
+//! Reads the files under `/proc/PID/net`, which tell of the whole pod.
+
+use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
+
+fn lines(file: &[u8]) -> std::str::Lines<'_> {
+    std::str::from_utf8(file).unwrap_or_default().lines()
+}
+
+/// The bytes moved on all interfaces, from `dev`. Those on the loopback count once.
+pub fn parse_traffic(file: &[u8]) -> Option<u64> {
+    let mut interfaces = lines(file).filter_map(|line| line.rsplit_once(':')).peekable();
+    interfaces.peek()?;
+    interfaces.try_fold(0, |total: u64, (name, counters)| {
+        let mut counters = counters.split_ascii_whitespace();
+        let (received, sent): (u64, u64) = (counters.next()?.parse().ok()?, counters.nth(7)?.parse().ok()?);
+        Some(total.wrapping_add(received).wrapping_add(if name.trim() == "lo" { 0 } else { sent }))
+    })
+}
+
+/// How many TCP connections have come in, from `snmp`.
+pub fn parse_accepted(file: &[u8]) -> Option<u64> {
+    let mut tcp = lines(file).filter(|line| line.starts_with("Tcp:")).map(str::split_ascii_whitespace);
+    tcp.next()?.zip(tcp.next()?).find(|(name, _)| *name == "PassiveOpens")?.1.parse().ok()
+}
+
+/// The far end of each established connection, from `tcp` or `tcp6`.
+pub fn parse_peers(file: &[u8]) -> impl Iterator<Item = SocketAddr> {
+    const ESTABLISHED: &str = "01";
+    lines(file).filter_map(|line| {
+        let mut fields = line.split_ascii_whitespace().skip(2);
+        let (address, port) = fields.next()?.split_once(':').filter(|_| fields.next() == Some(ESTABLISHED))?;
+        // Words of 32 bits, each in the machine's byte order.
+        let word =
+            |place: usize| Some(u32::from_str_radix(address.get(8 * place..8 * place + 8)?, 16).ok()?.to_ne_bytes());
+        let address = if address.len() == 8 {
+            IpAddr::from(Ipv4Addr::from(word(0)?))
+        } else {
+            let bytes: [u8; 16] = [word(0)?, word(1)?, word(2)?, word(3)?].concat().try_into().ok()?;
+            Ipv6Addr::from(bytes).to_canonical()
+        };
+        Some(SocketAddr::new(address, u16::from_str_radix(port, 16).ok()?))
+    })
+}

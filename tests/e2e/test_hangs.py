@@ -1,0 +1,205 @@
+"""Hung and healthy programs under the chart's own agent. The tests share one release. With -s, they print their tables."""
+
+import json
+import signal
+import subprocess
+import time
+from datetime import datetime
+
+import pytest
+
+from tests.cluster import tools
+from tests.cluster.api import Api, RefusedError
+from tests.cluster.seal import NODE_ADDRESS
+from tests.support import corpus, full_node
+from tests.support.objects import condition, holds, is_untouched, pod, shell, status_of
+from tests.support.recorded import HEALTHY, replay
+from tests.support.release import Release
+from tests.support.servers import Receiver
+from tests.support.waiting import consistently, eventually
+
+pytestmark = pytest.mark.timeout(600)
+
+SECONDS = 20
+TIMEOUT = f"{SECONDS}s"
+
+
+@pytest.fixture(scope="module")
+def receiver(cluster):
+    receiver = Receiver(host=NODE_ADDRESS)
+    yield receiver
+    receiver.close()
+
+
+@pytest.fixture(scope="module")
+def release(cluster, helm, image, receiver):
+    if not cluster.api.find("/apis/admissionregistration.k8s.io/v1/validatingadmissionpolicies"):
+        pytest.skip("this version of Kubernetes has no ValidatingAdmissionPolicy")
+    values = {"agent": {"enabled": True, "detectHangs": True}, "webhooks": {"secretName": "hooks", "stuck": True}}
+    release = Release(cluster, helm, logFormat="json", policy={"maxFailuresPerMinute": 100}, **values)
+    release.api.create("secrets", {"metadata": {"name": "hooks"}, "stringData": {"urls": receiver.url}})
+    try:
+        release.upgrade()
+        yield release
+    finally:
+        print(release.logs())
+        release.uninstall()
+
+
+@pytest.fixture(scope="module")
+def cases(cluster):
+    with cluster.host.online():
+        java = tools.conda("openjdk 17.*") / "java"
+    with corpus.slow_server() as port:
+        yield corpus.cases(java, port)
+
+
+def agent_of(release):
+    return release.api.list("pods", labelSelector="app.kubernetes.io/component=agent")[0]
+
+
+def outcomes(api):
+    """By case: whether each of its pods has been ended."""
+    ended = {}
+    for it in api.list("pods"):
+        ended.setdefault(it["metadata"]["labels"]["case"], []).append(holds(it, "lastcall/Finished"))
+    return ended
+
+
+def run_to_its_end(api, doomed):
+    """Returns the cases that were ended, once the others have all run for two time-outs."""
+
+    def has_started(it):
+        return "running" in status_of(it, "main")["state"] or holds(it, "lastcall/Finished")
+
+    eventually(lambda: all(map(has_started, api.list("pods", labelSelector="case!=stuck-init"))), 120)
+    until = time.monotonic() + 2 * SECONDS
+    eventually(lambda: all(all(outcomes(api)[name]) for name in doomed), 150, lambda: str(outcomes(api)))
+    time.sleep(max(0, until - time.monotonic()))
+    return {name for name, ended in outcomes(api).items() if any(ended)}
+
+
+def seconds_to_the_statement(api, release, hung):
+    name, container = hung["metadata"]["name"], "fetch" if "initContainers" in hung["spec"] else "main"
+    lines = api.raw("GET", f"pods/{name}/log", container=container, timestamps="true").decode().splitlines()
+    last_step = next(line for line in reversed(lines) if line.endswith(" step")).split()[0]
+    records = map(json.loads, release.api.raw("GET", f"pods/{agent_of(release)['metadata']['name']}/log").splitlines())
+    stated = next(it for it in records if (it["msg"], it.get("pod")) == ("pod is hung", f"{api.namespace}/{name}"))
+    return (datetime.fromisoformat(stated["time"]) - datetime.fromisoformat(last_step)).total_seconds()
+
+
+def test_each_hung_program_is_ended_with_evidence_and_no_healthy_one_is(release, cluster, api, cases, stack, receiver):
+    for name, case in cases.items():
+        corpus.submit(api, name, case, case.settings(TIMEOUT))
+    eventually(lambda: holds(api.get("pods/behind-an-exec"), "Ready"), 90)
+    session = [cluster.host.which("kubectl"), f"--kubeconfig={cluster.kubeconfig}", "exec", "-n", api.namespace]
+    stack.callback(subprocess.Popen([*session, "behind-an-exec", "--", "md5sum", "/dev/zero"]).kill)
+    hung = {name for name, case in cases.items() if case.reason}
+
+    assert run_to_its_end(api, hung) == hung
+
+    for it in api.list("pods"):
+        name = it["metadata"]["labels"]["case"]
+        case, statement = cases[name], condition(it, "lastcall/Hung")
+        if not case.reason:
+            assert statement is None or it["metadata"]["name"].startswith("one-rank-talks-1"), statement
+            continue
+        seconds = seconds_to_the_statement(api, release, it)
+        print(f"{name:20}{statement['reason']:12}{seconds:5.1f}s  {statement['message']}")
+        assert (statement["reason"], it["status"]["phase"]) == (case.reason, "Failed")
+        assert case.evidence in condition(it, "lastcall/Finished")["message"]
+        assert holds(it, "lastcall/Retryable")
+        assert seconds >= SECONDS
+    (sent,) = [it.json["data"] for it in receiver.messages if it.json["data"]["name"] == "blocked-read"]
+    assert (sent["reason"], "Connected to: " in sent["message"]) == ("Hung", True)
+    assert "Stopped: " in api.list("events", fieldSelector="reason=Hung,regarding.name=stopped")[0]["note"]
+
+
+def test_a_plain_output_timeout_ends_quiet_work_and_misses_heartbeats(release, api, cases):
+    for name, case in cases.items():
+        corpus.submit(api, name, case, {"idle-timeout": "off", "output-timeout": TIMEOUT})
+    spared = {"heartbeats", "logs-now-and-then", "one-rank-talks"}
+
+    assert run_to_its_end(api, cases.keys() - spared) == cases.keys() - spared
+
+
+def test_by_default_a_hang_is_only_told_of_and_is_taken_back(release, api, lastcall, cluster, receiver):
+    script = "trap 'while :; do echo back; sleep 1; done' USR1; sleep 9999 & wait"
+    api.create("pods", pod("pauses", shell("main", script), annotations={"idle-timeout": "3s"}))
+
+    stated = eventually(lambda: condition(api.get("pods/pauses"), "lastcall/Hung"), 60)
+
+    (row,) = json.loads(lastcall("audit", "-ojson").stdout)
+    assert (row["finding"], row["message"]) == ("Hung", stated["message"])
+    assert "on-hang: fail" in lastcall("explain", "pauses").stdout
+    eventually(lambda: "pauses" in receiver.accepted() and api.list("events", fieldSelector="reason=Hung"))
+    consistently(lambda: condition(api.get("pods/pauses"), "lastcall/Hung") == stated, 5)
+    cluster.kubectl("exec", "-n", api.namespace, "pauses", "--", "kill", "-USR1", "1")
+    eventually(lambda: not holds(api.get("pods/pauses"), "lastcall/Hung"))
+    assert api.get("pods/pauses")["status"]["phase"] == "Running"
+
+
+def test_a_hung_pod_on_a_full_node_is_ended_across_a_failover_and_harms_no_other(release, cluster, api):
+    most = full_node.most_of_the_cpu(cluster)
+    settings = {"idle-timeout": "6s", "on-hang": "fail"}
+    api.create(
+        "pods",
+        pod("hangs", shell("main", corpus.BLOCKED, **most), annotations=settings, terminationGracePeriodSeconds=6),
+    )
+    eventually(lambda: holds(api.get("pods/hangs"), "Ready"), 90)
+    api.create("jobs", full_node.bystander("queued", most))
+
+    release.kill(release.leader())
+
+    full_node.complete_unharmed(api)
+    assert condition(api.get("pods/hangs"), "lastcall/Finished")["reason"] == "Hung"
+
+
+def test_time_that_the_agent_was_frozen_for_does_not_count(release, cluster, api):
+    def signal_agent(number):
+        container = status_of(agent_of(release), "agent")["containerID"].partition("://")[2]
+        cluster.host.run("ctr", "--namespace=k8s.io", "tasks", "kill", f"--signal={number.value}", container)
+
+    api.create("pods", pod("quiet", shell("main", corpus.BLOCKED), annotations={"idle-timeout": "8s"}))
+    eventually(lambda: holds(api.get("pods/quiet"), "Ready"), 60)
+    signal_agent(signal.SIGSTOP)
+    time.sleep(10)
+
+    signal_agent(signal.SIGCONT)
+
+    consistently(lambda: is_untouched(api.get("pods/quiet")), 3)
+    eventually(lambda: holds(api.get("pods/quiet"), "lastcall/Hung"))
+
+
+def test_the_agent_may_write_one_condition_on_its_own_node_and_nothing_else(release, cluster, api):
+    own = agent_of(release)["metadata"]
+    bound = {"boundObjectRef": {"apiVersion": "v1", "kind": "Pod", "name": own["name"], "uid": own["uid"]}}
+    tokens = [release.api.create("serviceaccounts/lastcall-agent/token", {"spec": it}) for it in (bound, {})]
+    agent, unbound = (Api(api.server, api.authority, it["status"]["token"], api.namespace) for it in tokens)
+    api.create("pods", pod("here", shell("main", corpus.BLOCKED), labels={"a": "b"}))
+    replay(api, HEALTHY, "elsewhere", labels={})
+    eventually(lambda: holds(api.get("pods/here"), "Ready"), 60)
+
+    def write(client, name, patch):
+        headers = {"Content-Type": "application/strategic-merge-patch+json"}
+        return json.loads(client.raw("PATCH", f"pods/{name}/status", patch, headers=headers))
+
+    def stating(kind, status="True"):
+        return {"status": {"conditions": [{"type": kind, "status": status}]}}
+
+    assert holds(write(agent, "here", stating("lastcall/Hung")), "lastcall/Hung")
+    for patch in (
+        {"status": {"phase": "Failed"}},
+        {"status": {"reason": "Evicted"}},
+        {"status": {"containerStatuses": None}},
+        {"metadata": {"labels": {"a": None}}},
+        {"metadata": {"annotations": {"lastcall/on-hang": "fail"}}},
+        {"metadata": {"finalizers": ["example.com/keep"]}},
+        stating("lastcall/Finished"),
+        stating("Ready", "False"),
+    ):
+        with pytest.raises(RefusedError, match="only the condition"):
+            write(agent, "here", patch)
+    for client, name in ((agent, "elsewhere"), (unbound, "here")):
+        with pytest.raises(RefusedError, match="its own node"):
+            write(client, name, stating("lastcall/Hung", "False"))
