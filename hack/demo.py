@@ -5,10 +5,11 @@ import textwrap
 
 import click
 
+from tests.cluster import node
 from tests.cluster.cluster import STAND_IN_NODE, running
 from tests.support import admission, full_node, passes, recorded
-from tests.support.objects import ENABLED, condition, holds, job, pods_of
-from tests.support.replica import Replica, command
+from tests.support.objects import ENABLED, condition, holds, job, pod, pods_of, shell
+from tests.support.replica import LASTCALL, Replica, command
 from tests.support.waiting import eventually
 
 HEALTHY = "still-working"
@@ -27,11 +28,11 @@ def say(text):
 
 
 def submit(cluster, api, name, recording):
-    pod = recorded.load(recording)
-    containers = [container | {"volumeMounts": []} for container in pod["spec"]["containers"]]
+    saved = recorded.load(recording)
+    containers = [container | {"volumeMounts": []} for container in saved["spec"]["containers"]]
     spec = {"containers": containers, "restartPolicy": "Never", "terminationGracePeriodSeconds": 2}
     spec |= {} if cluster.node else {"nodeName": STAND_IN_NODE}
-    metadata = {"name": name, "labels": ENABLED, "annotations": pod["metadata"].get("annotations")}
+    metadata = {"name": name, "labels": ENABLED, "annotations": saved["metadata"].get("annotations")}
     api.create("jobs", job({"metadata": metadata, "spec": spec}, backoffLimit=0))
     if not cluster.node:
         (created,) = eventually(lambda: pods_of(api, name))
@@ -60,6 +61,21 @@ def show_a_full_node(cluster, api, replica):
     eventually(lambda: full_node.rejected(api) or holds(api.get("jobs/queued-behind-it"), "Complete"), 60)
     show_jobs(api, ["fills-the-node", "queued-behind-it"])
     click.echo(f"Pods that the kubelet rejected: {len(full_node.rejected(api))}")
+
+
+def show_a_hang(cluster, api, stack):
+    say("A Job that looks healthy, but waits for a file that will never come; idle-timeout: 10s, on-hang: fail")
+    flags = [f"--kubeconfig={cluster.kubeconfig}", f"--node-name={node.NAME}", "--metrics-bind-address=0"]
+    stack.callback(
+        cluster.host.start(LASTCALL, "agent", "--detect-hangs", "--health-probe-bind-address=0", *flags).stop
+    )
+    waits, settings = shell("main", "until [ -f /input ]; do sleep 1; done"), {"idle-timeout": "10s", "on-hang": "fail"}
+    api.create("jobs", job(pod("waits-for-ever", waits, annotations=settings), backoffLimit=0))
+
+    eventually(lambda: holds(api.get("jobs/waits-for-ever"), "Failed"), 90)
+    show_jobs(api, ["waits-for-ever"])
+    evidence = condition(pods_of(api, "waits-for-ever")[0], "lastcall/Finished")["message"]
+    click.echo(textwrap.fill(evidence, 116, initial_indent="    ", subsequent_indent="    ", break_on_hyphens=False))
 
 
 def main():
@@ -108,9 +124,10 @@ def main():
         say("Each stuck Job has its outcome, and the slow one works on")
         show_jobs(api)
         if cluster.node:
+            show_a_hang(cluster, api, stack)
             show_a_full_node(cluster, api, replica)
         else:
-            click.echo("\nLeft out, as it needs a kubelet: the gate keeping a queued Job from harm on a full node.")
+            click.echo("\nLeft out, as they need a kubelet: a hung Job, and the gate on a full node.")
         say("Removing the cluster")
 
 

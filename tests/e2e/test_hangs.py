@@ -1,4 +1,4 @@
-"""Hung and healthy programs under the chart's own agent. The tests share one release. With -s, they print their tables."""
+"""Hung and healthy programs under the chart's own agent. The tests share one release. -s prints the times."""
 
 import json
 import signal

@@ -17,8 +17,9 @@ from tests.support.recorded import BAD_IMAGE, replay
 from tests.support.waiting import eventually
 
 EVERYTHING = {
-    "agent": {"enabled": True},
+    "agent": {"enabled": True, "detectHangs": True},
     "policy": {
+        "progressPattern": "^step: [0-9]+ #",
         "sidecars": ["log-*"],
         "failFast": True,
         "nativeSidecars": True,
@@ -86,6 +87,21 @@ def test_the_default_rights_are_just_the_documented_ones(helm):
 )
 def test_each_further_right_comes_only_with_what_needs_it(helm, values, more):
     assert rights(helm.render(**values)) - rights(helm.render()) == more
+
+
+def test_the_agent_may_write_only_with_hang_detection(helm):
+    def of_agent(**values):
+        return [it for it in helm.render(**values) if it["metadata"]["name"].endswith("-agent")]
+
+    reading, detecting = {"list pods", "watch pods"}, {"enabled": True, "detectHangs": True}
+
+    assert rights(of_agent(agent={"enabled": True})) == rights(of_agent(agent=detecting, dryRun=True)) == reading
+    assert rights(of_agent(agent=detecting)) == reading | {"patch pods/status"}
+    assert "ValidatingAdmissionPolicy" in kinds(of_agent(agent=detecting, admissionPolicy={"enabled": False}))
+    for unconfinable in ({"version": "1.29.4"}, {"namespaces": ["a"]}):
+        with pytest.raises(HelmError, match=r"agent\.confine=false"):
+            of_agent(agent=detecting, **unconfinable)
+        assert "DaemonSet" in kinds(of_agent(agent=detecting | {"confine": False}, **unconfinable))
 
 
 def test_the_policy_file_changes_with_no_restart_and_can_ask_for_conversion(helm):

@@ -62,7 +62,7 @@ def cases(java, download_port):
         "deadlock": program("deadlock", "Idle", "2 threads"),
         "blocked-read": program("blocked_read", "Idle", "127.0.0.1:5432"),
         "polls-for-a-file": Case([shell("main", "echo step; until [ -f /go ]; do sleep 1; done")], "Idle", "sh (S)"),
-        "stopped": Case([shell("main", "sh -c 'echo step; kill -STOP $$'; true")], "Idle", "Stopped: sh["),
+        "stopped": Case([shell("main", "sleep 9999 & echo step; kill -STOP $!; wait")], "Idle", "Stopped: "),
         "blocked-jvm": running([java, "-Xmx64m", PROGRAMS / "Blocked.java"], "Idle", "java (S, "),
         "silent-spin": program("spin", "Silent", "(R)", **_THROTTLED),
         "heartbeats": program("heartbeats", "NoProgress", "^step", **_THROTTLED),

@@ -6,16 +6,18 @@ use foldhash::HashMap;
 
 use super::Target;
 use super::disk::DiskUse;
-use crate::procfs::{Member, Root, Stat, parse_accepted, parse_switches, parse_traffic};
+use crate::procfs::{Member, Root, Stat, Transport, parse_switches, parse_traffic, parse_transport};
 
 /// A shell that polls each second takes up to 0.2% of a core, and so does a blocked JVM. In microseconds.
 pub(super) const WORK_CPU: Floor = Floor { a_second: 5_000, slack: 30_000 };
 /// An idle log shipper or collector takes more.
 const SIDECAR_CPU: Floor = Floor { a_second: 10_000, slack: 40_000 };
-/// In bytes. Keep-alives and neighbour discovery stay below it.
+/// In bytes. Keep-alives stay below it.
 const TRAFFIC: Floor = Floor { a_second: 100, slack: 1_500 };
 const DISK: Floor = Floor { a_second: 4 << 10, slack: 64 << 10 };
 const PAGE_CACHE: Floor = Floor { a_second: 256, slack: 8 << 10 };
+/// Bytes that come with no TCP or UDP are mostly other pods' neighbour discovery, and count for this much less.
+const NOISE_DISCOUNT: u64 = 32;
 /// One probe's connection, request and answer.
 const PROBE_BYTES: u64 = 2_000;
 const MAX_THREADS: usize = 2_000;
@@ -100,26 +102,20 @@ pub(super) fn processes(target: &Target, root: &mut Root, members: &[Member]) ->
 pub(super) struct Reading {
     pub processes: Vec<Process>,
     traffic: u64,
-    accepted: u64,
+    transport: Transport,
     /// The sum of all threads' context switches, where that was asked for.
     switches: Option<u64>,
     pub disk: Option<DiskUse>,
 }
 
 impl Reading {
-    pub fn take(
-        target: &Target,
-        root: &mut Root,
-        processes: Vec<Process>,
-        meter: &Meter,
-        disk: Option<DiskUse>,
-    ) -> Option<Self> {
+    pub fn take(root: &mut Root, processes: Vec<Process>, meter: &Meter, disk: Option<DiskUse>) -> Option<Self> {
         // A process whose first thread has exited shows no network.
         let (pid, traffic) =
             processes.iter().find_map(|it| Some((it.pid, parse_traffic(root.read(it.pid, "net/dev")?)?)))?;
-        let accepted = if target.probes.is_empty() { 0 } else { parse_accepted(root.read(pid, "net/snmp")?)? };
+        let transport = parse_transport(root.read(pid, "net/snmp")?)?;
         let switches = meter.has_had_traffic.then(|| switches(root, &processes)).flatten();
-        Some(Self { processes, traffic, accepted, switches, disk })
+        Some(Self { processes, traffic, transport, switches, disk })
     }
 
     fn cpu(&self, part: Part) -> u64 {
@@ -177,9 +173,10 @@ impl Meter {
     pub fn shows_life(&mut self, target: &Target, before: &Reading, now: &Reading, within: Duration) -> bool {
         // A total falls where a process went without being waited for, and took its time with it.
         let cpu = |part| now.cpu(part).abs_diff(before.cpu(part));
-        let traffic = now.traffic.abs_diff(before.traffic);
+        let has_talked = now.transport.packets != before.transport.packets;
+        let traffic = now.traffic.abs_diff(before.traffic) / if has_talked { 1 } else { NOISE_DISCOUNT };
         let probes = target.probes.iter().map(|(_, period)| within.as_secs() / period.as_secs() + 1).sum();
-        let of_probes = PROBE_BYTES * now.accepted.saturating_sub(before.accepted).min(probes);
+        let of_probes = PROBE_BYTES * now.transport.accepted.saturating_sub(before.transport.accepted).min(probes);
         // Traffic that wakes nobody but a mesh proxy is that proxy's own.
         let has_slept = now.switches.is_some() && now.switches == before.switches;
         let (disk, cached) = now.disk.zip(before.disk).map_or((0, 0), |(now, before)| {

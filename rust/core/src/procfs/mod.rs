@@ -8,7 +8,7 @@ mod signal;
 mod stat;
 
 pub use cgroup::{Membership, parse_cgroup};
-pub use net::{parse_accepted, parse_peers, parse_traffic};
+pub use net::{Transport, parse_peers, parse_traffic, parse_transport};
 pub use root::Root;
 pub use scanner::{Member, Process, Scanner};
 pub use signal::{Target, pidfd_works};

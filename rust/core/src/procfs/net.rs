@@ -17,10 +17,24 @@ pub fn parse_traffic(file: &[u8]) -> Option<u64> {
     })
 }
 
-/// How many TCP connections have come in, from `snmp`.
-pub fn parse_accepted(file: &[u8]) -> Option<u64> {
-    let mut tcp = lines(file).filter(|line| line.starts_with("Tcp:")).map(str::split_ascii_whitespace);
-    tcp.next()?.zip(tcp.next()?).find(|(name, _)| *name == "PassiveOpens")?.1.parse().ok()
+/// What `snmp` says of TCP and UDP.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Transport {
+    /// Connections that have come in.
+    pub accepted: u64,
+    /// Segments and datagrams, both ways.
+    pub packets: u64,
+}
+
+pub fn parse_transport(file: &[u8]) -> Option<Transport> {
+    // Each protocol has a line of names, and then a line of values.
+    let sum = |protocol: &str, names: &[&str]| {
+        let mut rows = lines(file).filter(|line| line.starts_with(protocol)).map(str::split_ascii_whitespace);
+        let mut named = rows.next()?.zip(rows.next()?).filter(|(name, _)| names.contains(name));
+        named.try_fold(0, |total: u64, (_, value)| Some(total.wrapping_add(value.parse().ok()?)))
+    };
+    let (segments, datagrams) = (sum("Tcp:", &["InSegs", "OutSegs"])?, sum("Udp:", &["InDatagrams", "OutDatagrams"])?);
+    Some(Transport { accepted: sum("Tcp:", &["PassiveOpens"])?, packets: segments.wrapping_add(datagrams) })
 }
 
 /// The far end of each established connection, from `tcp` or `tcp6`.

@@ -2,11 +2,13 @@
 
 mod admission;
 mod build;
+mod detector;
 mod encode;
 mod field_numbers;
 mod findings;
 mod finishing;
 mod generate;
+mod hangs;
 mod job_failure;
 mod lost_node;
 mod namespaces;

@@ -185,7 +185,7 @@ mod recorded {
 
     #[test]
     fn an_edited_annotation_cannot_make_a_success_of_an_unknown_reason() {
-        let edited = stuck().finished("Hung", 20).note("verdict", r#"{"verdict":"succeeded","reason":"Hung"}"#);
+        let edited = stuck().finished("Novel", 20).note("verdict", r#"{"verdict":"succeeded","reason":"Novel"}"#);
         for phase in ["Running", "Failed"] {
             assert_eq!(edited.clone().phase(phase).at(HOUR).outcome, Outcome::Failed);
         }
