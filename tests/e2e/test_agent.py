@@ -276,3 +276,14 @@ def test_it_serves_a_namespace_that_has_opted_in(cluster, api, start_agent, last
     policies.label(cluster, api, batch=api.namespace)
 
     eventually(lambda: status_of(api.get("pods/plain"), "main")["restartCount"] == 1)
+
+
+def test_ps_shows_each_container_s_activity(cluster, api):
+    api.create("pods", pod("mixed", shell("busy", "yes >/dev/null"), shell("talks", f"echo hello; {IDLE}")))
+    mixed = ready(api, "mixed")
+
+    listed = {it["containerID"]: it for it in json.loads(cluster.host.run(LASTCALL, "ps", "-ojson", "--interval=2s"))}
+
+    busy, talks = (listed[container_id(mixed, name)] for name in ("busy", "talks"))
+    assert busy["cpu"] > talks["cpu"] == 0
+    assert (busy["lastOutput"], talks["lastOutput"] >= mixed["metadata"]["creationTimestamp"]) == (None, True)

@@ -1,8 +1,10 @@
-"""The policy file and fail-job against the real API server and Job controller, with faults."""
+"""The policy file, and writes that depend on a whole Job, against the real API server and Job controller, with faults."""
 
 import json
 import signal
+import time
 
+from lastcall.runtime.clock import timestamp
 from tests.cluster.cluster import STAND_IN_NODE
 from tests.support import accounts, admission, policies
 from tests.support.objects import WORK, condition, holds, is_untouched, job, pod, pods_of, shell, sidecar
@@ -117,3 +119,28 @@ def test_the_reading_commands_go_by_live_namespaces(cluster, api, lastcall, tmp_
     assert "if it had the label" in lastcall("explain").stdout
     assert "if it had the label" not in lastcall("explain", "--namespace-selector=team=ml").stdout
     assert lastcall("wait", STUCK, flag).returncode == 0
+
+
+def test_a_hung_pod_is_spared_for_a_pod_of_its_job_that_lastcall_does_not_watch(api, start, proxy):
+    api.create("jobs", job(pod("gang", shell("main", "true"), nodeName=STAND_IN_NODE), completions=2, parallelism=2))
+    hung, unseen = (it["metadata"]["name"] for it in eventually(lambda: (it := pods_of(api, "gang"))[1:] and it))
+    running = {"name": "main", "image": "", "imageID": "", "ready": True, "restartCount": 0, "state": {"running": {}}}
+    for name in (hung, unseen):
+        status = {"phase": "Running", "containerStatuses": [running | {"containerID": "containerd://0123456789abcdef"}]}
+        api.patch(f"pods/{name}/status", {"status": status})
+    api.patch(f"pods/{unseen}", {"metadata": {"labels": {"lastcall/enabled": None}}})
+    start("--on-hang=fail", via=proxy).ready()
+
+    def state():
+        statement = {"type": "lastcall/Hung", "status": "True", "message": "0123456789ab"}
+        api.patch(
+            f"pods/{hung}/status", {"status": {"conditions": [statement | {"lastProbeTime": timestamp(time.time())}]}}
+        )
+
+    state()
+
+    eventually(lambda: any("controller-uid" in it.query.get("labelSelector", "") for it in proxy.requests))
+    consistently(lambda: not any(it.is_pod_write for it in proxy.requests), 2)
+    api.patch(f"pods/{unseen}/status", {"status": {"phase": "Succeeded"}})
+    state()
+    eventually(lambda: any(it.is_pod_write for it in proxy.requests), 45)

@@ -254,9 +254,10 @@ def test_ps_needs_only_cgroup_and_stat(tmp_path):
         (tmp_path / f"{pid}/stat").write_text(f"{pid} (x) S {'1 ' * 49}")
 
     flags = ["--proc-root", tmp_path, "--container-logs-root", tmp_path, "--kubeconfig=absent"]
+    still = {"cpu": 0, "podTraffic": None, "lastOutput": None}
     assert json.loads(command("ps", *flags, "-o", "json").stdout) == [
-        {"containerID": "b" * 64, "podUID": None, "pids": [8]},
-        {"containerID": "a" * 64, "podUID": "ab-cd", "pids": [7]},
+        {"containerID": "b" * 64, "podUID": None, "pids": [8]} | still,
+        {"containerID": "a" * 64, "podUID": "ab-cd", "pids": [7]} | still,
     ]
     assert "ab-cd" in command("ps", *flags).stdout
 

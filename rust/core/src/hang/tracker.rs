@@ -136,7 +136,7 @@ impl Tracker {
     ) -> Option<Vec<Process>> {
         let reading = usage::processes(target, root, members).and_then(|processes| {
             let disk = self.cgroups.get_or_insert_with(|| Cgroups::find(&roots.cgroups, &target.pod.uid)).read();
-            Reading::take(root, processes, &self.meter, disk)
+            Reading::take(root, processes, self.meter.has_had_traffic || !target.proxies.is_empty(), disk)
         });
         match (self.before.take(), &reading) {
             (_, None) => (self.idle, self.silent) = (Lull::BROKEN, Lull::BROKEN),

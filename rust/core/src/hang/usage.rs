@@ -109,12 +109,12 @@ pub(super) struct Reading {
 }
 
 impl Reading {
-    pub fn take(root: &mut Root, processes: Vec<Process>, meter: &Meter, disk: Option<DiskUse>) -> Option<Self> {
+    pub fn take(root: &mut Root, processes: Vec<Process>, reads_switches: bool, disk: Option<DiskUse>) -> Option<Self> {
         // A process whose first thread has exited shows no network.
         let (pid, traffic) =
             processes.iter().find_map(|it| Some((it.pid, parse_traffic(root.read(it.pid, "net/dev")?)?)))?;
         let transport = parse_transport(root.read(pid, "net/snmp")?)?;
-        let switches = meter.has_had_traffic.then(|| switches(root, &processes)).flatten();
+        let switches = reads_switches.then(|| switches(root, &processes)).flatten();
         Some(Self { processes, traffic, transport, switches, disk })
     }
 
@@ -165,7 +165,8 @@ pub(super) struct Seen {
 #[derive(Default)]
 pub(super) struct Meter {
     levels: [u64; 5],
-    has_had_traffic: bool,
+    /// From then on it is worth reading whether anything woke.
+    pub has_had_traffic: bool,
     pub seen: Seen,
 }
 
@@ -180,8 +181,9 @@ impl Meter {
         // Traffic that wakes nobody but a mesh proxy is that proxy's own.
         let has_slept = now.switches.is_some() && now.switches == before.switches;
         let (disk, cached) = now.disk.zip(before.disk).map_or((0, 0), |(now, before)| {
+            // Only growth counts: the kernel writes back and reclaims an idle pod's pages too.
             let dirtied = now.dirty.saturating_sub(before.dirty);
-            (now.transferred.abs_diff(before.transferred).max(dirtied), now.cached.abs_diff(before.cached))
+            (now.transferred.abs_diff(before.transferred).max(dirtied), now.cached.saturating_sub(before.cached))
         });
         let uses = [
             (WORK_CPU, cpu(Part::Work)),
@@ -193,7 +195,7 @@ impl Meter {
         let overflows =
             uses.iter().zip(&mut self.levels).map(|((floor, used), level)| floor.overflows(level, *used, within));
         let is_busy = overflows.fold(false, |any, overflows| any | overflows);
-        self.has_had_traffic |= traffic > 0 && !target.proxies.is_empty() || traffic > TRAFFIC.slack;
+        self.has_had_traffic |= traffic > TRAFFIC.slack;
 
         self.seen = Seen {
             during: self.seen.during + within,

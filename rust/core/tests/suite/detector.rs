@@ -224,6 +224,14 @@ fn use_of_a_disk_is_read_from_either_kind_of_cgroup() {
 }
 
 #[test]
+fn pages_that_the_kernel_takes_back_are_no_use_of_a_disk() {
+    let reclaim = |node: &Node, second: u64| {
+        node.write("cgroups/memory/pod0a/memory.stat", &format!("total_cache {}", (99 - second) << 20));
+    };
+    assert_eq!(Node::new(watched([])).hangs(reclaim), Some((30, Hang::Idle)));
+}
+
+#[test]
 fn time_that_was_not_observed_does_not_count() {
     let mut node = Node::new(watched([]));
     node.run(21, quiet);
