@@ -123,7 +123,8 @@ def test_the_reading_commands_go_by_live_namespaces(cluster, api, lastcall, tmp_
 
 def test_a_hung_pod_is_spared_for_a_pod_of_its_job_that_lastcall_does_not_watch(api, start, proxy):
     api.create("jobs", job(pod("gang", shell("main", "true"), nodeName=STAND_IN_NODE), completions=2, parallelism=2))
-    hung, unseen = (it["metadata"]["name"] for it in eventually(lambda: (it := pods_of(api, "gang"))[1:] and it))
+    eventually(lambda: len(pods_of(api, "gang")) == 2)
+    hung, unseen = (it["metadata"]["name"] for it in pods_of(api, "gang"))
     running = {"name": "main", "image": "", "imageID": "", "ready": True, "restartCount": 0, "state": {"running": {}}}
     for name in (hung, unseen):
         status = {"phase": "Running", "containerStatuses": [running | {"containerID": "containerd://0123456789abcdef"}]}
