@@ -3,7 +3,7 @@
 WITH := hack/with-tools
 SOURCES := Cargo.toml Cargo.lock pyproject.toml requirements/dev.txt $(shell find rust/core/src rust/bindings -type f)
 
-.PHONY: help build demo test lint format generate chaos bench bench-smoke fuzz dist clean
+.PHONY: help build demo test test-nodes lint check-macos format generate chaos bench bench-smoke fuzz dist clean
 
 help: ## List the targets
 	@sed -n 's/^\([a-z-]*\):.*## /\1\t/p' Makefile | expand -t 14
@@ -22,6 +22,9 @@ test: build ## Run the Rust and Python tests
 	$(WITH) pytest --numprocesses 2 --dist loadfile -m "not alone"
 	$(WITH) pytest -m alone
 
+test-nodes: build ## Test with a second node, on cgroup v2 under qemu; needs root and apt
+	$(WITH) pytest tests/nodes $(PYTEST_FLAGS)
+
 lint: build ## Check style, types, layers and generated files
 	$(WITH) ruff check
 	$(WITH) ruff format --check
@@ -34,6 +37,10 @@ lint: build ## Check style, types, layers and generated files
 	$(WITH) cargo clippy --locked --manifest-path rust/fuzz/Cargo.toml --target-dir target -- -D warnings
 	$(WITH) python -m hack.generate --check
 	$(WITH) sh -c '"$$(python tests/cluster/tools.py actionlint)/actionlint" .github/workflows/*.yaml'
+
+check-macos: ## Check that the Rust code compiles for a Mac
+	$(WITH) sh -c 'PATH=$$(python tests/cluster/tools.py "rust 1.88.*" "rust-std-aarch64-apple-darwin 1.88.*"):$$PATH; \
+		PYO3_NO_PYTHON=1 RUSTFLAGS=-Dwarnings cargo check --locked --target aarch64-apple-darwin --target-dir target/macos'
 
 format: ## Format the code
 	$(WITH) ruff format

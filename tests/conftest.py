@@ -1,15 +1,19 @@
 import contextlib
+import fcntl
 import itertools
 import os
 import signal
+import tempfile
+from pathlib import Path
 
 import hypothesis
 import pytest
 
-from tests.cluster import tools
+from tests.cluster import images, tools
 from tests.cluster.cluster import IS_ROOT, running
 from tests.support import distribution, passes
 from tests.support.helm import Helm
+from tests.support.image import build_into
 from tests.support.replica import Replica, command
 from tests.support.servers import Proxy, Receiver
 
@@ -26,7 +30,7 @@ def pytest_configure():
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_runtest_setup(item):
-    if not IS_ROOT and item.path.parent.name == "e2e":
+    if not IS_ROOT and item.path.parent.name in ("e2e", "nodes"):
         pytest.skip(_NEEDS_ROOT)
 
 
@@ -116,11 +120,17 @@ def helm(cluster):
 
 
 @pytest.fixture(scope="session")
-def image(cluster, distributions, tmp_path_factory):
-    root = tmp_path_factory.mktemp("image") / "root"
-    with cluster.host.online():
-        distribution.assemble_root(root, distributions[0])
-    distribution.load_image(cluster.host, "localhost/lastcall:1", root)
+def image(cluster, tmp_path_factory, worker_id):
+    """The archive of the image, which the node then has. Parallel workers share one build."""
+    folder = tmp_path_factory.getbasetemp()
+    archive = (folder if worker_id == "master" else folder.parent) / "lastcall.tar"
+    with archive.with_suffix(".lock").open("a") as lock, cluster.host.online():
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        if not archive.exists():
+            with tempfile.TemporaryDirectory() as scratch:
+                build_into(archive, Path(scratch))
+    images.load_archive(cluster.host, archive)
+    return archive
 
 
 @pytest.fixture

@@ -1,10 +1,36 @@
+global:
+  # -- Takes the place of the registry in image.repository.
+  imageRegistry: ""
 image:
-  # -- Where you pushed the image. The project publishes none.
+  # -- Where you pushed the image. A release's own chart names that release's.
   repository: lastcall
   # -- Empty means the chart's appVersion.
   tag: ""
+  # -- Such as sha256:0123... It wins over the tag.
+  digest: ""
   pullPolicy: IfNotPresent
 imagePullSecrets: []
+
+nameOverride: ""
+# -- Also the name of the Lease.
+fullnameOverride: ""
+# -- For every object and pod.
+commonLabels: {}
+rbac:
+  # -- If false, grant the rights in docs/security.md yourself.
+  create: true
+serviceAccount:
+  create: true
+  # -- Empty means the release's name.
+  name: ""
+  annotations: {}
+networkPolicy:
+  # -- Lets in only the metrics and the webhooks.
+  enabled: false
+  # -- The peers that may scrape. Empty means any.
+  metricsFrom: []
+  # -- Egress rules, which must cover the API server, DNS and your webhooks. Empty allows all.
+  egress: []
 
 # -- More than 1 needs leaderElection.enabled.
 replicaCount: 2
@@ -100,6 +126,8 @@ webhooks:
   sign: false
   # -- Send the Secret's `token`.
   bearerToken: false
+  # -- A ConfigMap whose `ca.crt` is trusted too.
+  caConfigMap: ""
   # -- Lines of the failing container's log. Above 0, this grants get on pods/log.
   logTail: 0
 
@@ -108,12 +136,22 @@ logLevel: info
 # -- More flags for `lastcall run`.
 extraArgs: []
 extraEnv: []
+extraVolumes: []
+extraVolumeMounts: []
 resources:
   requests: { cpu: 50m, memory: 128Mi }
   limits: { memory: 512Mi }
 podDisruptionBudget:
   enabled: true
 podAnnotations: {}
+# -- For every pod, the agent's too.
+podLabels: {}
+# -- Each key replaces the chart's own, which meet the `restricted` profile and fix no UID.
+podSecurityContext: {}
+# -- The same, for the container.
+securityContext: {}
+# -- Empty spreads the replicas over nodes. One with no labelSelector gets theirs.
+topologySpreadConstraints: []
 priorityClassName: ""
 nodeSelector:
   kubernetes.io/os: linux
@@ -130,6 +168,14 @@ agent:
   # -- The kubelet's podLogsDir.
   podLogsRoot: /var/log/pods
   extraArgs: []
+  extraVolumes: []
+  extraVolumeMounts: []
+  # -- Empty means that of the controller.
+  priorityClassName: ""
+  serviceAccount:
+    create: true
+    name: ""
+    annotations: {}
   # -- Merged over the container's own, for AppArmor or SELinux settings.
   securityContext: {}
   resources:

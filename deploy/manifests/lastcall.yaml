@@ -105,18 +105,17 @@ spec:
   template:
     metadata:
       labels:
-        app.kubernetes.io/name: lastcall
-        app.kubernetes.io/instance: "lastcall"
-        app.kubernetes.io/version: "0.1.0"
         app.kubernetes.io/component: controller
+        app.kubernetes.io/instance: lastcall
+        app.kubernetes.io/name: lastcall
+        app.kubernetes.io/version: 0.1.0
     spec:
       serviceAccountName: lastcall
       enableServiceLinks: false
       securityContext:
         runAsNonRoot: true
-        runAsUser: 65532
-        runAsGroup: 65532
-        seccompProfile: { type: RuntimeDefault }
+        seccompProfile:
+          type: RuntimeDefault
       nodeSelector:
         kubernetes.io/os: linux
       topologySpreadConstraints:
@@ -126,9 +125,9 @@ spec:
           matchLabelKeys: [pod-template-hash]
           labelSelector:
             matchLabels:
-              app.kubernetes.io/name: lastcall
-              app.kubernetes.io/instance: "lastcall"
               app.kubernetes.io/component: controller
+              app.kubernetes.io/instance: lastcall
+              app.kubernetes.io/name: lastcall
       containers:
         - name: lastcall
           image: "lastcall:0.1.0"
@@ -180,8 +179,10 @@ spec:
               memory: 128Mi
           securityContext:
             allowPrivilegeEscalation: false
+            capabilities:
+              drop:
+              - ALL
             readOnlyRootFilesystem: true
-            capabilities: { drop: [ALL] }
           volumeMounts:
             - { name: tls, mountPath: /etc/lastcall-tls, readOnly: true }
       volumes:
@@ -273,7 +274,7 @@ subjects:
 apiVersion: batch/v1
 kind: Job
 metadata:
-  name: lastcall-certificate-3e2aa0
+  name: lastcall-certificate-d80bee
   namespace: "lastcall"
   labels:
     app.kubernetes.io/name: lastcall
@@ -286,10 +287,10 @@ spec:
   template:
     metadata:
       labels:
-        app.kubernetes.io/name: lastcall
-        app.kubernetes.io/instance: "lastcall"
-        app.kubernetes.io/version: "0.1.0"
         app.kubernetes.io/component: certificate
+        app.kubernetes.io/instance: lastcall
+        app.kubernetes.io/name: lastcall
+        app.kubernetes.io/version: 0.1.0
         sidecar.istio.io/inject: "false"
       annotations:
         linkerd.io/inject: disabled
@@ -299,9 +300,8 @@ spec:
       enableServiceLinks: false
       securityContext:
         runAsNonRoot: true
-        runAsUser: 65532
-        runAsGroup: 65532
-        seccompProfile: { type: RuntimeDefault }
+        seccompProfile:
+          type: RuntimeDefault
       nodeSelector:
         kubernetes.io/os: linux
       containers:
@@ -322,8 +322,10 @@ spec:
               memory: 128Mi
           securityContext:
             allowPrivilegeEscalation: false
+            capabilities:
+              drop:
+              - ALL
             readOnlyRootFilesystem: true
-            capabilities: { drop: [ALL] }
 ---
 apiVersion: v1
 kind: Service

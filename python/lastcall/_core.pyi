@@ -1,4 +1,7 @@
-"""The Rust core. Times are seconds since the epoch. Bad bytes or settings raise ValueError."""
+"""The Rust core. Times are seconds since the epoch. Bad bytes or settings raise ValueError.
+
+What reads /proc is there only on Linux.
+"""
 
 from datetime import datetime
 from enum import Enum
@@ -378,6 +381,8 @@ class Store:
         """What the stuck pods hold, in cores, bytes and counts."""
     @property
     def lingering(self) -> int: ...
+    @property
+    def overstaying(self) -> int: ...
 
 @final
 class Room:

@@ -36,7 +36,7 @@ def free_port():
 @contextlib.contextmanager
 def running(*, with_node=IS_ROOT, feature_gates=()):
     runtime, cni_plugins = tools.node() if IS_ROOT else ([], None)
-    with contextlib.closing(Host([tools.kubernetes(), *runtime], sealed=IS_ROOT)) as host:
+    with contextlib.closing(Host([*tools.kubernetes(), *runtime], sealed=IS_ROOT)) as host:
         yield Cluster(host, cni_plugins if with_node else None, feature_gates)
 
 
@@ -54,7 +54,7 @@ class Cluster:
 
         self._start_etcd()
         self.start_api_server(wait=False)
-        self.node = cni_plugins and node.Node(host, self.kubeconfig, cni_plugins)
+        self.node = cni_plugins and node.Node(host, self.kubeconfig, cni_plugins, feature_gates)
         self._wait_for_api_server()
         common = (f"--kubeconfig={self.kubeconfig}", "--leader-elect=false", "--secure-port=0", "--kube-api-qps=200")
         host.start("kube-scheduler", *common)

@@ -17,7 +17,17 @@ ABSENT = "127.0.0.1:1/absent:1"
 
 def load(host, name, root, **config):
     """Imports the folder `root` as an image of one layer."""
-    layer, archive = host.folder / "layer.tar", host.folder / "image.tar"
+    write(archive := host.folder / "image.tar", name, root, **config)
+    load_archive(host, archive)
+    archive.unlink()
+
+
+def load_archive(host, archive):
+    host.run("ctr", "--namespace=k8s.io", "images", "import", archive)
+
+
+def write(archive, name, root, **config):
+    layer = archive.with_suffix(".layer")
     subprocess.run(["tar", "-C", root, "-cf", layer, "."], check=True)
     with layer.open("rb") as file:
         digest = hashlib.file_digest(file, "sha256").hexdigest()
@@ -36,9 +46,7 @@ def load(host, name, root, **config):
             data, entry = json.dumps(document).encode(), tarfile.TarInfo(file_name)
             entry.size = len(data)
             tar.addfile(entry, io.BytesIO(data))
-    host.run("ctr", "--namespace=k8s.io", "images", "import", archive)
     layer.unlink()
-    archive.unlink()
 
 
 def load_basics(host):

@@ -40,6 +40,7 @@ _KUBELET = {
     "containerRuntimeEndpoint": "unix:///run/containerd/containerd.sock",
     # The machine's memory and disk are not the cluster's to police.
     "evictionHard": {"memory.available": "1Mi"},
+    "failCgroupV1": False,
     "failSwapOn": False,
     "imageGCHighThresholdPercent": 100,
     "makeIPTablesUtilChains": False,
@@ -50,18 +51,20 @@ _KUBELET = {
 
 
 class Node:
-    def __init__(self, host, kubeconfig, cni_plugins):
+    def __init__(self, host, kubeconfig, cni_plugins, feature_gates):
         folder = host.folder
         (folder / "cni").mkdir()
         (folder / "cni/pods.conflist").write_text(json.dumps(_NETWORK))
         (folder / "containerd.toml").write_text(
             _CONTAINERD.format(folder=folder, pause=images.PAUSE, plugins=cni_plugins)
         )
-        (folder / "kubelet.json").write_text(json.dumps(_KUBELET))
+        (folder / "kubelet.json").write_text(
+            json.dumps(_KUBELET | {"featureGates": dict.fromkeys(feature_gates, True)})
+        )
         containerd = host.start("containerd", "--config", folder / "containerd.toml")
         eventually(lambda: host.start("ctr", "version").wait() == 0, 60, containerd.output)
         images.load_basics(host)
-        self._host = host
+        self.cni_plugins, self._host = cni_plugins, host
         self._flags = [f"--config={folder}/kubelet.json", f"--kubeconfig={kubeconfig}"]
         self.kubelet = None
 

@@ -16,6 +16,7 @@ from pathlib import Path
 CACHE = Path(__file__).resolve().parents[2] / ".cache"
 KUBERNETES_VERSION = os.environ.get("KUBERNETES_VERSION") or "1.34"
 
+_KUBERNETES_PROGRAMS = ("kube-apiserver", "kube-controller-manager", "kube-scheduler", "kubelet", "kubectl")
 _NODE_PACKAGES = ("containerd", "runc", "containernetworking-plugins", "busybox-static")
 _NODE_PROGRAMS = ("containerd", "ctr", "runc", "busybox")
 
@@ -46,8 +47,11 @@ def conda(*specs):
 
 
 @_alone()
-def debian(*packages):
-    """Unpacks packages without installing them, so that no service starts and nothing conflicts."""
+def debian(*packages, with_dependencies=False):
+    """Unpacks packages without installing them, so that no service starts and nothing conflicts.
+
+    The dependencies are those that this machine lacks.
+    """
     root = CACHE / "debian" / "+".join(packages)
     if not (root / "complete").exists():
         print(f"Fetching {', '.join(packages)} with apt...", file=sys.stderr)
@@ -56,7 +60,11 @@ def debian(*packages):
             folder.mkdir(parents=True, exist_ok=True)
         apt = ["apt-get", "-qq", f"-oDir::State::Lists={state}", f"-oDir::Cache={state}", "-oAPT::Sandbox::User=root"]
         subprocess.run([*apt, "update"], check=True)
-        subprocess.run([*apt, "download", *packages], cwd=root, check=True)
+        needed = set(packages)
+        if with_dependencies:
+            plan = subprocess.check_output([*apt, "install", "-s", "--no-install-recommends", *packages], text=True)
+            needed |= set(re.findall(r"^Inst (\S+) \(", plan, re.MULTILINE))
+        subprocess.run([*apt, "download", *needed], cwd=root, check=True)
         for archive in root.glob("*.deb"):
             subprocess.run(["dpkg-deb", "--extract", archive, root], check=True)
             archive.unlink()
@@ -65,8 +73,13 @@ def debian(*packages):
 
 
 def kubernetes():
+    """The folders with its programs. KUBERNETES_BINARIES names one of your own, which is searched first."""
+    if own := os.environ.get("KUBERNETES_BINARIES"):
+        if missing := [program for program in _KUBERNETES_PROGRAMS if not Path(own, program).exists()]:
+            sys.exit(f"KUBERNETES_BINARIES={own} lacks {', '.join(missing)}")
+        return [Path(own).resolve(), conda("etcd 3.4.*")]
     version = f"{KUBERNETES_VERSION}.*"
-    return conda(f"kubernetes-server {version}", f"kubernetes-client {version}", "etcd 3.4.*")
+    return [conda(f"kubernetes-server {version}", f"kubernetes-client {version}", "etcd 3.4.*")]
 
 
 def helm():

@@ -2,6 +2,8 @@
 
 import json
 import re
+import subprocess
+import sys
 
 import pytest
 
@@ -40,19 +42,10 @@ def api(api):
     eventually(lambda: not api.list("pods"), 90)
 
 
-def queue_behind_a_teardown(api, things, *, stops_in, bystanders=5):
-    for name, takes in things.items():
-        api.create("jobs", full_node.with_sidecar(name, takes, stops_in=stops_in))
-    eventually(lambda: len(api.list("pods", fieldSelector="spec.nodeName!=")) == len(things))
-    for name, takes in things.items():
-        for number in range(bystanders):
-            api.create("jobs", full_node.bystander(f"{name}-bystander-{number}", takes))
-
-
 def test_control_without_the_gate_the_kubelet_rejects_other_people_s_pods(release, cluster, api, things):
     release.upgrade(admission={"gate": False})
 
-    queue_behind_a_teardown(api, things, stops_in=8)
+    full_node.queue_behind_a_teardown(api, things, stops_in=8)
 
     eventually(lambda: {name.partition("-")[0] for name in full_node.rejected(api)} == things.keys(), 60)
     assert {"OutOfcpu", "NodePorts"} < set(full_node.rejected(api).values())
@@ -60,12 +53,13 @@ def test_control_without_the_gate_the_kubelet_rejects_other_people_s_pods(releas
     assert results(check(cluster, release.api.namespace, api.namespace).stdout)["gate"] == "warn"
 
 
-def test_jobs_that_never_opted_in_come_to_no_harm_behind_a_long_teardown(release, api, things):
+def test_jobs_that_never_opted_in_come_to_no_harm_behind_a_long_teardown(release, cluster, tmp_path):
+    """Through the script that runs this on other clusters too."""
     release.upgrade()
 
-    queue_behind_a_teardown(api, things, stops_in=15)
+    environment = {"PATH": cluster.host.path, "KUBECONFIG": str(cluster.kubeconfig), "HOME": str(tmp_path)}
+    subprocess.run([sys.executable, "-m", "hack.full_node"], cwd=ROOT, env=environment, check=True)
 
-    full_node.complete_unharmed(api)
     assert "there is no gate" not in release.logs()
 
 
@@ -106,7 +100,7 @@ def test_that_holds_through_a_killed_leader_and_a_rolling_upgrade(release, api, 
     def holds_a_binding(name):
         return float(re.search(r"(?m)^lastcall_gate_waiting (.*)", release.metrics(name))[1]) > 0
 
-    queue_behind_a_teardown(api, things, stops_in=12, bystanders=1)
+    full_node.queue_behind_a_teardown(api, things, stops_in=12, bystanders=1)
     leader = release.leader()
     eventually(lambda: all(holds_a_binding(it["metadata"]["name"]) for it in release.pods()), 30)
 

@@ -1,9 +1,11 @@
-"""The chart, installed on the real kubelet from an image of the built wheel. The tests share one release, in order."""
+"""The chart, installed on the real kubelet from the Dockerfile's image. The tests share one release, in order."""
 
+import json
 import signal
 
 import pytest
 
+from tests.cluster import tools
 from tests.cluster.api import RefusedError
 from tests.cluster.seal import NODE_ADDRESS
 from tests.support import race
@@ -22,6 +24,7 @@ from tests.support.objects import (
     sidecar,
     status_of,
 )
+from tests.support.prometheus import Prometheus
 from tests.support.recorded import replay
 from tests.support.release import Release, check, results
 from tests.support.servers import Receiver
@@ -39,7 +42,14 @@ def receiver(cluster):
 
 @pytest.fixture(scope="module")
 def release(cluster, helm, image, receiver):
-    release = Release(cluster, helm, agent={"enabled": True}, webhooks={"secretName": "hooks", "bearerToken": True})
+    agent = {"enabled": True, "detectHangs": True, "confine": tools.KUBERNETES_VERSION >= "1.30"}
+    release = Release(
+        cluster,
+        helm,
+        agent=agent,
+        networkPolicy={"enabled": True},
+        webhooks={"secretName": "hooks", "bearerToken": True},
+    )
     release.api.create(
         "secrets", {"metadata": {"name": "hooks"}, "stringData": {"urls": receiver.url, "token": "t0ken"}}
     )
@@ -69,6 +79,32 @@ def test_a_stuck_job_finishes_and_the_agent_reaches_another_user_s_worker(releas
     assert b"flushed" in api.raw("GET", f"pods/{name}/log", container="proxy")
     eventually(lambda: name in receiver.accepted())
     assert receiver.messages[-1].headers["Authorization"] == "Bearer t0ken"
+
+
+def test_prometheus_scrapes_the_controller_and_the_agent_and_every_panel_has_data(release, cluster, helm, api, stack):
+    monitoring = {"serviceMonitor": True, "dashboard": True}
+    objects = helm.render(release.api.namespace, monitoring=monitoring, **release.values)
+    by_kind = {it["kind"]: it for it in objects}
+    for service in (it for it in objects if it["kind"] == "Service" and it["metadata"]["name"].endswith("-metrics")):
+        release.api.create("services", service)
+    api.create("pods", pod("mistaken", WORK, sidecar(), annotations={"mian": "main"}))
+    prometheus = Prometheus(cluster, by_kind["ServiceMonitor"])
+    stack.callback(prometheus.process.stop)
+
+    def scraped():
+        return sorted(it["metric"]["service"] for it in prometheus.query("up == 1"))
+
+    eventually(
+        lambda: scraped() == ["lastcall-agent-metrics", "lastcall-metrics", "lastcall-metrics"],
+        60,
+        lambda: str(scraped()),
+    )
+    panels = json.loads(by_kind["ConfigMap"]["data"]["lastcall.json"])["panels"]
+    queries = [it["expr"].replace("$namespace", release.api.namespace) for panel in panels for it in panel["targets"]]
+    eventually(
+        lambda: all(map(prometheus.query, queries)), 30, lambda: str([it for it in queries if not prometheus.query(it)])
+    )
+    assert prometheus.query('lastcall_deliveries_total{queue="webhook-0", result="abandoned"} == 0')
 
 
 def test_check_passes_and_cleans_up(release, cluster, api):

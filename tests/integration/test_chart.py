@@ -2,6 +2,8 @@
 
 import json
 import re
+import shutil
+import subprocess
 
 import pytest
 import yaml
@@ -9,7 +11,7 @@ import yaml
 from lastcall import _core
 from lastcall.cli import lastcall
 from lastcall.telemetry import metrics
-from tests.support import accounts, policies
+from tests.support import accounts, policies, prometheus
 from tests.support.distribution import ROOT
 from tests.support.helm import HelmError
 from tests.support.objects import holds
@@ -42,6 +44,31 @@ EVERYTHING = {
     "clusterName": "eu west",
     "extraEnv": [{"name": "A", "value": "b"}],
     "tolerations": [{"operator": "Exists"}],
+}
+
+
+REVIEWED = {
+    "global": {"imageRegistry": "mirror.example/team"},
+    "image": {"repository": "registry.example:5000/tools/lastcall", "digest": f"sha256:{'a' * 64}"},
+    "nameOverride": "closer",
+    "fullnameOverride": "batch-closer",
+    "commonLabels": {"owner": "platform"},
+    "podLabels": {"tier": "infra", "app.kubernetes.io/component": "mine"},
+    "serviceAccount": {"name": "ours", "annotations": {"a": "b"}},
+    "networkPolicy": {"enabled": True, "metricsFrom": [{"namespaceSelector": {"matchLabels": {"a": "b"}}}]},
+    "podSecurityContext": {"fsGroup": 7, "runAsNonRoot": False},
+    "securityContext": {"readOnlyRootFilesystem": False},
+    "extraVolumes": [{"name": "extra", "emptyDir": {}}],
+    "extraVolumeMounts": [{"name": "extra", "mountPath": "/extra"}],
+    "topologySpreadConstraints": [{"topologyKey": "zone", "maxSkew": 1, "whenUnsatisfiable": "DoNotSchedule"}],
+    "webhooks": {"secretName": "hooks", "caConfigMap": "authority"},
+    "priorityClassName": "high",
+    "agent": {
+        "enabled": True,
+        "detectHangs": True,
+        "priorityClassName": "higher",
+        "serviceAccount": {"create": False, "name": "theirs"},
+    },
 }
 
 
@@ -182,6 +209,8 @@ def test_values_that_are_reused_from_an_earlier_release_get_the_gate(helm):
         ({"policy": {"startGrace": "5"}}, "startGrace"),
         ({"policyFile": {"rules": [{"name": "A", "action": "fail", "wehn": {}}]}}, "wehn"),
         ({"namespaces": ["a"], "namespaceSelector": "a=b"}, "only by a cluster-wide install"),
+        ({"policy": {"finishBy": "signal"}}, "needs agent.enabled"),
+        ({"policyFile": {"profiles": [{"name": "a", "settings": {"finishBy": "signal"}}]}}, "needs agent.enabled"),
         ({"replicas": 3}, "replicas"),
         ({"namespaces": ["a"], "policy": {"nativeSidecars": True}}, "needs a cluster-wide install"),
         ({"admission": {"tls": {"secretName": "own"}}}, "go together"),
@@ -193,7 +222,7 @@ def test_bad_values_fail_to_render(helm, values, words):
 
 
 @pytest.mark.parametrize(
-    "values", [EVERYTHING, {"replicaCount": 1, "leaderElection": {"enabled": False}, "dryRun": True}]
+    "values", [EVERYTHING, REVIEWED, {"replicaCount": 1, "leaderElection": {"enabled": False}, "dryRun": True}]
 )
 def test_the_server_takes_the_objects_and_the_commands_take_the_flags(cluster, api, helm, values):
     objects = [it for it in helm.render(api.namespace, **values) if "coreos" not in it["apiVersion"]]
@@ -204,6 +233,49 @@ def test_the_server_takes_the_objects_and_the_commands_take_the_flags(cluster, a
         name, *flags = workload["spec"]["template"]["spec"]["containers"][0]["args"]
         parsed = lastcall.commands[name].make_context(name, flags).params
         assert name == "certificate" or parsed["selector"] == values.get("selector", "lastcall/enabled=true")
+
+
+def test_the_values_that_reviews_ask_for(helm):
+    objects = helm.render(**REVIEWED)
+
+    by_kind = {it["kind"]: it for it in objects}
+    pods = {kind: by_kind[kind]["spec"]["template"] for kind in ("Deployment", "DaemonSet", "Job")}
+    controller, agent = pods["Deployment"]["spec"], pods["DaemonSet"]["spec"]
+    assert all("batch-closer" in it["metadata"]["name"] or it["metadata"]["name"] == "ours" for it in objects)
+    for labelled in (*objects, *pods.values()):
+        assert {"owner": "platform", "app.kubernetes.io/name": "closer"}.items() <= labelled["metadata"][
+            "labels"
+        ].items()
+    for template in pods.values():
+        assert template["metadata"]["labels"]["tier"] == "infra"
+        assert template["spec"]["containers"][0]["image"].startswith("mirror.example/team/tools/lastcall:0.1.0@sha256:")
+    assert [(it["serviceAccountName"], it["priorityClassName"]) for it in (controller, agent)] == [
+        ("ours", "high"),
+        ("theirs", "higher"),
+    ]
+    subjects = {subject["name"] for it in objects for subject in it.get("subjects", [])}
+    assert subjects == {"ours", "theirs", "batch-closer-certificate"}
+    assert "lastcall:theirs'" in json.dumps(objects)
+    assert controller["securityContext"].items() >= REVIEWED["podSecurityContext"].items()
+    assert controller["containers"][0]["securityContext"]["readOnlyRootFilesystem"] is False
+    assert {"extra", "webhook-ca"} < {it["name"] for it in controller["containers"][0]["volumeMounts"]}
+    assert controller["topologySpreadConstraints"][0]["labelSelector"] == by_kind["Deployment"]["spec"]["selector"]
+    assert [it["ports"][0]["port"] for it in by_kind["NetworkPolicy"]["spec"]["ingress"]] == [8080, 9443]
+
+
+def test_no_uid_is_fixed_and_the_roles_can_be_left_out(helm):
+    assert "runAsUser" not in json.dumps(helm.render())
+    assert not [it for it in kinds(helm.render(rbac={"create": False}, **EVERYTHING)) if "Role" in it]
+
+
+def test_the_alerts_pass_promtool(cluster, helm, tmp_path):
+    (rules,) = [it["spec"] for it in helm.render(**EVERYTHING) if it["kind"] == "PrometheusRule"]
+    (tmp_path / "rules.json").write_text(json.dumps(rules))
+    cases = shutil.copy(ROOT / "tests/fixtures/alerts.yaml", tmp_path)
+
+    subprocess.run([prometheus.programs(cluster.host) / "promtool", "test", "rules", cases], check=True)
+
+    assert all(rule["alert"] in (tmp_path / "alerts.yaml").read_text() for rule in rules["groups"][0]["rules"])
 
 
 def test_alerts_and_panels_name_only_metrics_that_exist(helm):

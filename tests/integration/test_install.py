@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.support.distribution import ROOT, RUNTIME, build
+from tests.support.distribution import QUICK_BUILD, ROOT, RUNTIME, build
 from tests.support.objects import holds
 from tests.support.recorded import STUCK, replay
 from tests.support.waiting import eventually
@@ -28,7 +28,8 @@ def test_it_installs_and_runs(cluster, api, distributions, tmp_path, stack, sour
             no_rust = [folder for folder in os.get_exec_path() if not Path(folder, "cargo").exists()]
             build("env", f"PATH={os.pathsep.join(no_rust)}", *install, wheel)
         else:
-            build(*install, sdist if source == "sdist" else f"git+file://{ROOT}")
+            quick = map("=".join, (QUICK_BUILD | {"CARGO_TARGET_DIR": str(ROOT / "target/quick")}).items())
+            build("env", *quick, *install, sdist if source == "sdist" else f"git+file://{ROOT}")
     kubectl = Path(cluster.host.which("kubectl"))
     environment = {"PATH": f"{scripts}{os.pathsep}{kubectl.parent}", "KUBECONFIG": str(cluster.kubeconfig)}
     replay(api, STUCK)

@@ -1,4 +1,4 @@
-"""The policy file, and writes that depend on a whole Job, against the real API server and Job controller, with faults."""
+"""The policy file, and writes that depend on a whole Job, against the real API server and Job controller."""
 
 import json
 import signal

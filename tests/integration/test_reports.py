@@ -1,13 +1,19 @@
 """Events and webhooks, with the real API server and real receivers."""
 
+import contextlib
 import hmac
 import signal
+import ssl
 import time
 
+from cloudevents.core.bindings.http import HTTPMessage, from_http_event
+
+from tests.cluster import certificates
 from tests.support import accounts, recorded
 from tests.support.objects import condition, holds, job, pods_of
 from tests.support.recorded import FAILING, HEALTHY, STUCK, in_parallel, manifest, replay, set_status
 from tests.support.replica import command
+from tests.support.servers import Receiver
 from tests.support.waiting import eventually
 
 
@@ -279,3 +285,24 @@ def test_two_installations_each_deliver_once_and_warn_of_the_overlap(api, start,
         assert replica.stop() == 0
         assert start(f"--webhook-url={receiver.url}").ready().stop() == 0
         assert sorted(receiver.accepted()) == ["before", "both"]
+
+
+def test_the_cloudevents_sdk_reads_each_type_from_a_receiver_with_a_private_authority(api, start, stack, tmp_path):
+    certificates.write_self_signed(tmp_path / "crt", tmp_path / "key", ["127.0.0.1"])
+    tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    tls.load_cert_chain(tmp_path / "crt", tmp_path / "key")
+    receiver = stack.enter_context(contextlib.closing(Receiver(tls=tls)))
+    for recording in (STUCK, FAILING, "misspelt-main"):
+        replay(api, recording)
+
+    start(f"--webhook-url={receiver.url}", f"--webhook-ca-file={tmp_path}/crt", "--webhook-stuck", "--stuck-after=0s")
+
+    def parsed():
+        events = [from_http_event(HTTPMessage(it.headers, it.body)) for it in receiver.messages]
+        return {(it.get_type(), it.get_data()["name"]) for it in events if it.get_time()}
+
+    expected = {"succeeded": STUCK, "failed": FAILING, "stuck": "misspelt-main"}
+    eventually(
+        lambda: parsed() == {(f"lastcall.pod.{kind}", name) for kind, name in expected.items()},
+        what=lambda: str(parsed()),
+    )

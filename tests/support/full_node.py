@@ -1,15 +1,18 @@
 """Work for a node that has room for one pod at a time, and a record of the pods that its kubelet turns away."""
 
-from tests.cluster import node
 from tests.support.objects import IDLE, MAIN, holds, job, pod, shell
 from tests.support.waiting import eventually
 
 _WIDGET = "example.com/widget"
 
 
+def _node(cluster):
+    return cluster.api.list("nodes", fieldSelector="spec.unschedulable=false")[0]
+
+
 def scarce_things(cluster):
     """By name, the fields of a container that takes all there is of something. No two compete."""
-    path = f"nodes/{node.NAME}"
+    path = f"nodes/{_node(cluster)['metadata']['name']}"
     cluster.api.patch(f"{path}/status", {"status": {"capacity": {_WIDGET: "1"}}})
     eventually(lambda: _WIDGET in cluster.api.get(path)["status"]["allocatable"], 60)
     return {
@@ -20,7 +23,7 @@ def scarce_things(cluster):
 
 
 def most_of_the_cpu(cluster):
-    cores = int(cluster.api.get(f"nodes/{node.NAME}")["status"]["allocatable"]["cpu"])
+    cores = int(_node(cluster)["status"]["allocatable"]["cpu"])
     return {"resources": {"requests": {"cpu": f"{cores * 600}m"}}}
 
 
@@ -34,6 +37,15 @@ def with_sidecar(name, takes, *, stops_in, completions=1):
 def bystander(name, takes):
     """A Job that never opted in, and has one try."""
     return job(pod(name, shell("main", "true", **takes), labels={}, annotations={"drain": None}), backoffLimit=0)
+
+
+def queue_behind_a_teardown(api, things, *, stops_in, bystanders=5):
+    for name, takes in things.items():
+        api.create("jobs", with_sidecar(name, takes, stops_in=stops_in))
+    eventually(lambda: len(api.list("pods", fieldSelector="spec.nodeName!=")) == len(things))
+    for name, takes in things.items():
+        for number in range(bystanders):
+            api.create("jobs", bystander(f"{name}-bystander-{number}", takes))
 
 
 def rejected(api):

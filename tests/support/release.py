@@ -1,4 +1,4 @@
-"""The chart, installed on the real kubelet from an image of the built wheel."""
+"""The chart, installed on the real kubelet from the image of the Dockerfile."""
 
 from tests.cluster import images
 from tests.support import accounts
@@ -32,9 +32,9 @@ class Release:
         self._cluster, self._helm = cluster, helm
         accounts.released_lease(self.api)
 
-    def upgrade(self, **values):
-        flags = ["-n", self.api.namespace, "--wait", "--wait-for-jobs", "--timeout=3m"]
-        self._helm("upgrade", "--install", "lastcall", CHART, *flags, values=self.values | values)
+    def upgrade(self, *more, chart=CHART, **values):
+        flags = [*more, "-n", self.api.namespace, "--wait", "--wait-for-jobs", "--timeout=3m"]
+        self._helm("upgrade", "--install", "lastcall", chart, *flags, values=self.values | values)
         wanted = values.get("replicaCount", 2)
         eventually(lambda: [holds(it, "Ready") for it in self.pods()] == [True] * wanted, 90, lambda: self.logs())
 

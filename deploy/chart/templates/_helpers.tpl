@@ -1,5 +1,38 @@
+{{/* `helm upgrade --reuse-values` leaves out every value that the earlier release lacked, so none is counted on. */}}
 {{- define "lastcall.name" -}}
-{{- ternary .Release.Name (printf "%s-lastcall" .Release.Name) (contains "lastcall" .Release.Name) | trunc 54 | trimSuffix "-" -}}
+{{- $base := .Values.nameOverride | default "lastcall" }}
+{{- $name := ternary .Release.Name (printf "%s-%s" .Release.Name $base) (contains $base .Release.Name) }}
+{{- .Values.fullnameOverride | default $name | trunc 54 | trimSuffix "-" -}}
+{{- end }}
+
+{{/* The name of a service account. Takes (list ROOT SUFFIX). */}}
+{{- define "lastcall.account" -}}
+{{- $root := first . }}
+{{- $values := get (dict "" $root.Values "-agent" $root.Values.agent) (last .) | default dict }}
+{{- dig "name" "" ($values.serviceAccount | default dict) | default (print (include "lastcall.name" $root) (last .)) }}
+{{- end }}
+
+{{/* The service account itself. Takes (list ROOT SUFFIX VALUES). */}}
+{{- define "lastcall.serviceAccount" -}}
+{{- $root := index . 0 }}{{ $values := index . 2 | default dict }}
+{{- if dig "create" true $values }}
+---
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: {{ include "lastcall.account" (initial .) }}
+  namespace: {{ $root.Release.Namespace | quote }}
+  labels:
+    {{- include "lastcall.labels" $root | nindent 4 }}
+  {{- with $values.annotations }}
+  annotations: {{- toYaml . | nindent 4 }}
+  {{- end }}
+{{- end }}
+{{- end }}
+
+{{/* Empty unless the chart makes its own roles. */}}
+{{- define "lastcall.rbac" -}}
+{{- if dig "create" true (.Values.rbac | default dict) }}true{{ end }}
 {{- end }}
 
 {{/* For objects outside the release's namespace, where two releases of one name could collide. */}}
@@ -8,13 +41,32 @@
 {{- end }}
 
 {{- define "lastcall.selectorLabels" -}}
-app.kubernetes.io/name: lastcall
+app.kubernetes.io/name: {{ .Values.nameOverride | default "lastcall" }}
 app.kubernetes.io/instance: {{ .Release.Name | quote }}
 {{- end }}
 
 {{- define "lastcall.labels" -}}
 {{ include "lastcall.selectorLabels" . }}
 app.kubernetes.io/version: {{ .Chart.AppVersion | quote }}
+{{- with omit (.Values.commonLabels | default dict) "app.kubernetes.io/name" "app.kubernetes.io/instance" "app.kubernetes.io/version" "app.kubernetes.io/component" }}
+{{ toYaml . }}
+{{- end }}
+{{- end }}
+
+{{/* Takes (list ROOT COMPONENT). The labels that selectors go by cannot be overridden. */}}
+{{- define "lastcall.podLabels" -}}
+{{- $root := first . }}
+{{- $own := merge (dict "app.kubernetes.io/component" (last .)) (include "lastcall.selectorLabels" $root | fromYaml) }}
+{{- toYaml (merge $own ($root.Values.podLabels | default dict) (include "lastcall.labels" $root | fromYaml)) }}
+{{- end }}
+
+{{/* Takes (list DEFAULTS OVERRIDES). Each key of the second replaces that of the first. */}}
+{{- define "lastcall.securityContext" -}}
+{{- $context := first . | fromYaml }}
+{{- range $key, $value := last . | default dict }}
+{{- $_ := set $context $key $value }}
+{{- end -}}
+{{ toYaml (dict "securityContext" $context) }}
 {{- end }}
 
 {{/* The metadata of an object in the release's namespace. Takes (list ROOT SUFFIX). */}}
@@ -27,7 +79,11 @@ labels:
 {{- end }}
 
 {{- define "lastcall.image" -}}
-image: "{{ .Values.image.repository }}:{{ .Values.image.tag | default .Chart.AppVersion }}"
+{{- $repository := .Values.image.repository }}
+{{- with dig "imageRegistry" "" (.Values.global | default dict) }}
+{{- $repository = printf "%s/%s" (trimSuffix "/" .) (regexReplaceAll `^(localhost|[^/]*[.:][^/]*)/` $repository "") }}
+{{- end -}}
+image: "{{ $repository }}:{{ .Values.image.tag | default .Chart.AppVersion }}{{ with .Values.image.digest }}@{{ . }}{{ end }}"
 imagePullPolicy: {{ .Values.image.pullPolicy }}
 terminationMessagePolicy: FallbackToLogsOnError
 {{- end }}
@@ -35,11 +91,8 @@ terminationMessagePolicy: FallbackToLogsOnError
 {{/* What the controller's pods and the certificate's Job share. */}}
 {{- define "lastcall.podSpec" -}}
 enableServiceLinks: false
-securityContext:
-  runAsNonRoot: true
-  runAsUser: 65532
-  runAsGroup: 65532
-  seccompProfile: { type: RuntimeDefault }
+{{- /* With no UID, the image's own is used, or the one that OpenShift assigns. */}}
+{{ include "lastcall.securityContext" (list "{runAsNonRoot: true, seccompProfile: {type: RuntimeDefault}}" .Values.podSecurityContext) }}
 {{- range $key, $value := pick .Values "affinity" "imagePullSecrets" "nodeSelector" "priorityClassName" "tolerations" }}
 {{- if $value }}
 {{ toYaml (dict $key $value) }}
@@ -48,10 +101,8 @@ securityContext:
 {{- end }}
 
 {{- define "lastcall.restricted" -}}
-securityContext:
-  allowPrivilegeEscalation: false
-  readOnlyRootFilesystem: true
-  capabilities: { drop: [ALL] }
+{{- $defaults := "{allowPrivilegeEscalation: false, readOnlyRootFilesystem: true, capabilities: {drop: [ALL]}}" -}}
+{{ include "lastcall.securityContext" (list $defaults .Values.securityContext) }}
 {{- end }}
 
 {{/* What the controller's and the agent's containers share. It ends in the list of ports. */}}
@@ -97,7 +148,7 @@ ports:
 {{- define "lastcall.grant" -}}
 {{- $root := index . 0 }}{{ $suffix := index . 1 }}{{ $rules := index . 2 }}
 {{- $name := print (include "lastcall.globalName" $root) $suffix }}
-{{- range $namespace := $root.Values.namespaces | default (list "") }}
+{{- range $namespace := ternary list ($root.Values.namespaces | default (list "")) (empty (include "lastcall.rbac" $root)) }}
 {{- $kind := ternary "ClusterRole" "Role" (empty $namespace) }}
 {{- range $binding := list "" "Binding" }}
 ---
@@ -113,7 +164,7 @@ metadata:
 {{- if $binding }}
 roleRef: { apiGroup: rbac.authorization.k8s.io, kind: {{ $kind }}, name: {{ $name }} }
 subjects:
-  - { kind: ServiceAccount, name: {{ include "lastcall.name" $root }}{{ $suffix }}, namespace: {{ quote $root.Release.Namespace }} }
+  - { kind: ServiceAccount, name: {{ include "lastcall.account" (list $root $suffix) }}, namespace: {{ quote $root.Release.Namespace }} }
 {{- else }}
 rules:
   {{- $rules | trim | nindent 2 }}

@@ -12,9 +12,13 @@
 {{- fail (print "policyFile is not YAML: " .) }}
 {{- end }}
 {{- $needs := dict "namespaces" .Values.namespaceSelector "failJob" (or .Values.policy.failJob .Values.allowFailJob) "nativeSidecars" .Values.policy.nativeSidecars }}
+{{- $_ := set $needs "agent" (eq (toString .Values.policy.finishBy) "signal") }}
 {{- range concat ($file.profiles | default list) ($file.rules | default list) }}
 {{- if hasKey (.match | default dict) "namespaceSelector" }}
 {{- $_ := set $needs "namespaces" true }}
+{{- end }}
+{{- if eq (dig "finishBy" "" (.settings | default dict) | toString) "signal" }}
+{{- $_ := set $needs "agent" true }}
 {{- end }}
 {{- range $name, $value := pick (.settings | default dict) "failJob" "nativeSidecars" }}
 {{- $_ := set $needs $name (or (get $needs $name) (eq (toString $value | lower) "true")) }}

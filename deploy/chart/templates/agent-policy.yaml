@@ -17,7 +17,7 @@ spec:
       - { apiGroups: [""], apiVersions: [v1], operations: [UPDATE], resources: [pods/status] }
   matchConditions:
     - name: from-the-agent
-      expression: request.userInfo.username == 'system:serviceaccount:{{ .Release.Namespace }}:{{ include "lastcall.name" . }}-agent'
+      expression: request.userInfo.username == 'system:serviceaccount:{{ .Release.Namespace }}:{{ include "lastcall.account" (list . "-agent") }}'
   variables:
     - name: both
       expression: "[dyn(oldObject), dyn(object)]"

@@ -21,10 +21,7 @@ seccompProfile: { type: RuntimeDefault }
 {{- fail "agent.detectHangs needs agent.enabled" }}
 {{- end }}
 {{- if .Values.agent.enabled -}}
-apiVersion: v1
-kind: ServiceAccount
-metadata:
-  {{- include "lastcall.metadata" (list . "-agent") | nindent 2 }}
+{{- include "lastcall.serviceAccount" (list . "-agent" .Values.agent.serviceAccount) }}
 {{- include "lastcall.grant" (list . "-agent" (include "lastcall.agentRules" .)) }}
 ---
 apiVersion: apps/v1
@@ -39,13 +36,12 @@ spec:
   template:
     metadata:
       labels:
-        {{- include "lastcall.labels" . | nindent 8 }}
-        app.kubernetes.io/component: agent
+        {{- include "lastcall.podLabels" (list . "agent") | nindent 8 }}
     spec:
-      serviceAccountName: {{ include "lastcall.name" . }}-agent
+      serviceAccountName: {{ include "lastcall.account" (list . "-agent") }}
       hostPID: true
       enableServiceLinks: false
-      {{- range $key, $value := merge (pick .Values.agent "nodeSelector" "tolerations") (pick .Values "imagePullSecrets" "priorityClassName") }}
+      {{- range $key, $value := merge (pick .Values.agent "nodeSelector" "priorityClassName" "tolerations") (pick .Values "imagePullSecrets" "priorityClassName") }}
       {{- if $value }}
       {{- toYaml (dict $key $value) | nindent 6 }}
       {{- end }}
@@ -70,8 +66,11 @@ spec:
           resources: {{- toYaml .Values.agent.resources | nindent 12 }}
           securityContext:
             {{- mergeOverwrite (include "lastcall.agentSecurityContext" . | fromYaml) .Values.agent.securityContext | toYaml | nindent 12 }}
-      {{- if or .Values.policyFile .Values.agent.detectHangs }}
+      {{- if or .Values.policyFile .Values.agent.detectHangs .Values.agent.extraVolumes }}
           volumeMounts:
+            {{- with .Values.agent.extraVolumeMounts }}
+            {{- toYaml . | nindent 12 }}
+            {{- end }}
             {{- if .Values.policyFile }}
             {{- include "lastcall.policyMount" . | nindent 12 }}
             {{- end }}
@@ -80,6 +79,9 @@ spec:
             - { name: cgroups, mountPath: /host/sys/fs/cgroup, readOnly: true }
             {{- end }}
       volumes:
+        {{- with .Values.agent.extraVolumes }}
+        {{- toYaml . | nindent 8 }}
+        {{- end }}
         {{- if .Values.policyFile }}
         {{- include "lastcall.policyVolume" . | nindent 8 }}
         {{- end }}

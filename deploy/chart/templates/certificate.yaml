@@ -4,9 +4,7 @@ ttlSecondsAfterFinished: 30
 template:
   metadata:
     labels:
-      {{- include "lastcall.labels" . | nindent 6 }}
-      app.kubernetes.io/component: certificate
-      sidecar.istio.io/inject: "false"
+      {{- merge (dict "sidecar.istio.io/inject" "false") (include "lastcall.podLabels" (list . "certificate") | fromYaml) | toYaml | nindent 6 }}
     annotations:
       linkerd.io/inject: disabled
   spec:
@@ -61,6 +59,7 @@ apiVersion: v1
 kind: ServiceAccount
 metadata:
   {{- include "lastcall.metadata" (list . "-certificate") | nindent 2 }}
+{{- if include "lastcall.rbac" . }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
@@ -76,6 +75,7 @@ metadata:
 roleRef: { apiGroup: rbac.authorization.k8s.io, kind: Role, name: {{ $name }}-certificate }
 subjects:
   - { kind: ServiceAccount, name: {{ $name }}-certificate, namespace: {{ quote .Release.Namespace }} }
+{{- end }}
 {{- $rules := list }}
 {{- range $kind, $wanted := dict "validating" $admission.gate "mutating" $admission.conversion }}
 {{- if $wanted }}

@@ -1,6 +1,9 @@
 {{- if and (gt (int .Values.replicaCount) 1) (not .Values.leaderElection.enabled) }}
 {{- fail "replicaCount above 1 needs leaderElection.enabled" }}
 {{- end }}
+{{- if and (include "lastcall.needs" . | fromYaml).agent (not .Values.agent.enabled) }}
+{{- fail "finishBy: signal needs agent.enabled, as the agent sends the signals" }}
+{{- end }}
 {{- $admission := include "lastcall.admission" . | fromYaml }}
 {{- $mountsSecret := and .Values.webhooks.secretName (or .Values.webhooks.sign .Values.webhooks.bearerToken) -}}
 apiVersion: apps/v1
@@ -23,23 +26,26 @@ spec:
   template:
     metadata:
       labels:
-        {{- include "lastcall.labels" . | nindent 8 }}
-        app.kubernetes.io/component: controller
+        {{- include "lastcall.podLabels" (list . "controller") | nindent 8 }}
       {{- with .Values.podAnnotations }}
       annotations: {{- toYaml . | nindent 8 }}
       {{- end }}
     spec:
-      serviceAccountName: {{ include "lastcall.name" . }}
+      serviceAccountName: {{ include "lastcall.account" (list . "") }}
       {{- include "lastcall.podSpec" . | nindent 6 }}
       topologySpreadConstraints:
+        {{- $ours := merge (dict "app.kubernetes.io/component" "controller") (include "lastcall.selectorLabels" . | fromYaml) }}
+        {{- range .Values.topologySpreadConstraints }}
+        - {{ toJson (hasKey . "labelSelector" | ternary . (merge (dict "labelSelector" (dict "matchLabels" $ours)) .)) }}
+        {{- else }}
         - topologyKey: kubernetes.io/hostname
           maxSkew: 1
           whenUnsatisfiable: ScheduleAnyway
           matchLabelKeys: [pod-template-hash]
           labelSelector:
             matchLabels:
-              {{- include "lastcall.selectorLabels" . | nindent 14 }}
-              app.kubernetes.io/component: controller
+              {{- toYaml $ours | nindent 14 }}
+        {{- end }}
       containers:
         - name: lastcall
           {{- include "lastcall.container" . | nindent 10 }}
@@ -79,6 +85,9 @@ spec:
             {{- if .sign }}
             - --webhook-secret-file=/etc/lastcall/hmac-key
             {{- end }}
+            {{- if .caConfigMap }}
+            - --webhook-ca-file=/etc/lastcall-ca/ca.crt
+            {{- end }}
             {{- if .bearerToken }}
             - --webhook-token-file=/etc/lastcall/token
             {{- end }}
@@ -100,8 +109,14 @@ spec:
           {{- end }}
           resources: {{- toYaml .Values.resources | nindent 12 }}
           {{- include "lastcall.restricted" . | nindent 10 }}
-      {{- if or $mountsSecret $admission.served .Values.policyFile }}
+      {{- if or $mountsSecret $admission.served .Values.policyFile .Values.webhooks.caConfigMap .Values.extraVolumes }}
           volumeMounts:
+            {{- with .Values.extraVolumeMounts }}
+            {{- toYaml . | nindent 12 }}
+            {{- end }}
+            {{- if .Values.webhooks.caConfigMap }}
+            - { name: webhook-ca, mountPath: /etc/lastcall-ca, readOnly: true }
+            {{- end }}
             {{- if .Values.policyFile }}
             {{- include "lastcall.policyMount" . | nindent 12 }}
             {{- end }}
@@ -112,6 +127,12 @@ spec:
             - { name: tls, mountPath: /etc/lastcall-tls, readOnly: true }
             {{- end }}
       volumes:
+        {{- with .Values.extraVolumes }}
+        {{- toYaml . | nindent 8 }}
+        {{- end }}
+        {{- with .Values.webhooks.caConfigMap }}
+        - { name: webhook-ca, configMap: { name: {{ quote . }} } }
+        {{- end }}
         {{- if .Values.policyFile }}
         {{- include "lastcall.policyVolume" . | nindent 8 }}
         {{- end }}

@@ -6,18 +6,20 @@
 {{- end -}}
 
 {{- if .Values.monitoring.serviceMonitor }}
+{{- range $component, $suffix := pick (dict "controller" "-metrics" "agent" "-agent-metrics") "controller" (ternary "agent" "" .Values.agent.enabled) }}
 ---
 apiVersion: v1
 kind: Service
 metadata:
-  {{- include "lastcall.metadata" (list . "-metrics") | nindent 2 }}
+  {{- include "lastcall.metadata" (list $ $suffix) | nindent 2 }}
 spec:
   clusterIP: None
   selector:
-    {{- include "lastcall.selectorLabels" . | nindent 4 }}
-    app.kubernetes.io/component: controller
+    {{- include "lastcall.selectorLabels" $ | nindent 4 }}
+    app.kubernetes.io/component: {{ $component }}
   ports:
     - { name: metrics, port: 8080, targetPort: metrics }
+{{- end }}
 ---
 apiVersion: monitoring.coreos.com/v1
 kind: ServiceMonitor
@@ -32,6 +34,7 @@ spec:
 {{- end }}
 {{- if .Values.monitoring.alerts }}
 {{- $ours := printf `namespace="%s", service="%s-metrics"` .Release.Namespace (include "lastcall.name" .) }}
+{{- $all := printf `namespace="%s", service=~"%s(-agent)?-metrics"` .Release.Namespace (include "lastcall.name" .) }}
 ---
 apiVersion: monitoring.coreos.com/v1
 kind: PrometheusRule
@@ -54,22 +57,31 @@ spec:
           annotations: { summary: A pod is long overdue. A guard is holding it back or writes are failing. }
         {{- end }}
         - alert: LastcallFinishedPodsStillRunning
-          expr: min(lastcall_pods_terminal_running{ {{- $ours -}} }) > 0
-          for: 30m
+          expr: min(lastcall_pods_teardown_overdue{ {{- $ours -}} }) > 0
+          for: 10m
           labels: { severity: warning }
-          annotations: { summary: Containers keep running in pods with a terminal phase. Run lastcall check. }
+          annotations: { summary: Containers run on in a finished pod long after its grace period. Run lastcall check. }
         {{- if .Values.policyFile }}
         - alert: LastcallPolicyFileBroken
-          expr: max(lastcall_policy_file_broken{ {{- $ours -}} }) > 0
+          expr: max(lastcall_policy_file_broken{ {{- $all -}} }) > 0
           for: 1m
           labels: { severity: warning }
           annotations: { summary: The policy file has a mistake. Running replicas keep the last good one; a new one cannot start. }
         {{- end }}
         - alert: LastcallWatchStale
-          expr: lastcall_watch_staleness_seconds{ {{- $ours -}} } > 180
+          expr: lastcall_watch_staleness_seconds{ {{- $all -}} } > 180
           for: 5m
           labels: { severity: warning }
-          annotations: { summary: A replica of lastcall is not hearing from the API server. }
+          annotations: { summary: A replica or an agent of lastcall is not hearing from the API server. }
+        - alert: LastcallDown
+          expr: up{ {{- $all -}} } == 0
+          for: 15m
+          labels: { severity: warning }
+          annotations: { summary: A replica or an agent of lastcall cannot be scraped. }
+        - alert: LastcallAdmissionErrors
+          expr: sum by (webhook) (increase(lastcall_admission_errors_total{ {{- $ours -}} }[15m])) > 0
+          labels: { severity: warning }
+          annotations: { summary: The gate or conversion is letting requests through unchecked. }
         - alert: LastcallReportsUndelivered
           expr: sum by (queue) (increase(lastcall_deliveries_total{ {{- $ours }}, result=~"rejected|abandoned|overflowed"}[15m])) > 0
           labels: { severity: warning }

@@ -27,12 +27,9 @@
 {{- end -}}
 
 {{- $name := include "lastcall.name" . -}}
-apiVersion: v1
-kind: ServiceAccount
-metadata:
-  {{- include "lastcall.metadata" (list . "") | nindent 2 }}
+{{- include "lastcall.serviceAccount" (list . "" .Values.serviceAccount) }}
 {{- include "lastcall.grant" (list . "" (include "lastcall.rules" .)) }}
-{{- if and .Values.leaderElection.enabled (not .Values.dryRun) }}
+{{- if and (include "lastcall.rbac" .) .Values.leaderElection.enabled (not .Values.dryRun) }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
@@ -49,5 +46,5 @@ metadata:
   {{- include "lastcall.metadata" (list . "-lease") | nindent 2 }}
 roleRef: { apiGroup: rbac.authorization.k8s.io, kind: Role, name: {{ $name }}-lease }
 subjects:
-  - { kind: ServiceAccount, name: {{ $name }}, namespace: {{ quote .Release.Namespace }} }
+  - { kind: ServiceAccount, name: {{ include "lastcall.account" (list . "") }}, namespace: {{ quote .Release.Namespace }} }
 {{- end }}

@@ -18,7 +18,7 @@ from lastcall.library.policy import Policy
 from lastcall.policy_watch import PolicyWatch
 from lastcall.runtime.clock import Clock
 from lastcall.runtime.supervisor import Supervisor, cancel
-from lastcall.telemetry import log
+from lastcall.telemetry import log, metrics
 from lastcall.telemetry.server import Addresses, serve
 
 _REMEMBERED = 4096
@@ -69,6 +69,7 @@ async def run(settings: AgentSettings, stop: asyncio.Event) -> None:
         policy = PolicyWatch(settings.policy, settings.selection)
         cache = Cache(client, _core.Store.for_agent(policy.in_force, len(scopes)), scopes, clock)
         cache.subscribe(agent.take)
+        metrics.WATCH_STALENESS.set_function(cache.staleness)
         try:
             async with (
                 serve(settings.addresses, health=lambda: None, readiness=cache.readiness),

@@ -36,6 +36,8 @@ class HangWatch:
         """By UID, the latest for each pod, and when it was made."""
         self._has_unwritten = asyncio.Event()
         self._log = log.Throttle(clock)
+        for reason in ("Idle", "Silent", "NoProgress", "NotHung"):
+            metrics.HANG_STATEMENTS.labels(reason)
 
     async def sample(self) -> None:
         await self._cache.synced.wait()

@@ -1,6 +1,6 @@
 """The command line: flags to frozen settings, one file a command.
 
-A command imports its machinery only when it runs, as `kubernetes` alone takes longer to import than
+A command imports its machinery only when it runs, as `aiohttp` alone takes longer to import than
 `explain -f` takes to finish.
 """
 

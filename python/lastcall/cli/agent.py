@@ -32,6 +32,7 @@ def agent(**values: Any) -> None:
 
     It needs the host's PID namespace and CAP_KILL. Every flag has a variable: --node-name is LASTCALL_NODE_NAME.
     """
+    process.require_linux("agent")
     process.exit_on_signals()
 
     from lastcall.agent import daemon

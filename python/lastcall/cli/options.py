@@ -35,7 +35,7 @@ connection_flags = group(
     flag(
         "--kubeconfig",
         metavar="FILE",
-        help="Default: $KUBECONFIG, then the pod's service account, then ~/.kube/config.",
+        help="Default: $KUBECONFIG or ~/.kube/config, and failing that the pod's service account.",
     ),
     flag("--context", help="The kubeconfig context. Default: its current one."),
     flag("--as", metavar="USER", help="Act as this user or service account."),

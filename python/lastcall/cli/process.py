@@ -9,7 +9,7 @@ from collections.abc import Callable, Coroutine, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NoReturn
 
-from lastcall.errors import LastcallError
+from lastcall.errors import InputError, LastcallError
 
 if TYPE_CHECKING:
     import asyncio
@@ -36,6 +36,11 @@ def unfinished_if_interrupted() -> Iterator[None]:
         yield
     except KeyboardInterrupt:
         raise LastcallError("interrupted") from None
+
+
+def require_linux(command: str) -> None:
+    if sys.platform != "linux":
+        raise InputError(f"lastcall {command} reads a node's /proc, and so runs only on Linux")
 
 
 def exit_on_signals() -> None:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from lastcall.cli import options, terminal
+from lastcall.cli import options, process, terminal
 from lastcall.cli.options import flag
 from lastcall.cli.table import align
 from lastcall.cli.types import Duration, Name
@@ -38,6 +38,8 @@ _COMMAND_WIDTH = 200
 @options.connection_flags
 def ps(**values: Any) -> None:
     """List this node's containers, their activity, and all their processes."""
+    process.require_linux("ps")
+
     from lastcall.agent.activity import last_output, measure
     from lastcall.agent.processes import describe, open_scanner
 
@@ -70,10 +72,10 @@ def ps(**values: Any) -> None:
         )
         doing = _activity_cells(activities.get(container), outputs.get(container))
         for pid in pids:
-            process = describe(pid, command=True)
+            found = describe(pid, command=True)
             first = (owner[0] or "-", owner[1], *doing) if pid == pids[0] else ("",) * 5
-            command = (process.command or process.name)[:_COMMAND_WIDTH]
-            table.append((*first, str(pid), process.user, process.state, process.resident, command))
+            command = (found.command or found.name)[:_COMMAND_WIDTH]
+            table.append((*first, str(pid), found.user, found.state, found.resident, command))
     click.echo("\n".join("".join(row) for row in align(table)))
 
 

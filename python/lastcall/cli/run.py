@@ -69,7 +69,7 @@ _report_flags = group(
         "--webhook-url",
         multiple=True,
         metavar="URL",
-        help="POST each final verdict here. Repeatable. A #fragment overrides the next five flags.",
+        help="POST each final verdict here. Repeatable. A #fragment overrides the next six flags.",
     ),
     flag(
         "--webhook-format",
@@ -91,6 +91,7 @@ _report_flags = group(
         metavar="FILE",
         help="Send the bearer token in this file.",
     ),
+    flag("--webhook-ca-file", type=click.Path(path_type=Path), metavar="FILE", help="Also trust these certificates."),
     flag("--webhook-timeout", type=Duration(zero=False), default="10s", help="For each attempt."),
     flag(
         "--webhook-concurrency",
@@ -184,7 +185,8 @@ def _admission(values: Values) -> "AdmissionSettings | None":
 def _reports(values: Values) -> "ReportSettings":
     from lastcall.report.settings import ReportSettings, Webhook
 
-    names = ("format", "failures_only", "stuck", "secret_file", "token_file", "timeout", "concurrency", "queue_size")
+    names: tuple[str, ...] = ("format", "failures_only", "stuck", "secret_file", "token_file", "ca_file")
+    names += ("timeout", "concurrency", "queue_size")
     defaults = Webhook(url="", **{name: values[f"webhook_{name}"] for name in names})
     webhooks = {webhook.fingerprint: webhook for webhook in map(defaults.at, values["webhook_url"])}
     return ReportSettings(

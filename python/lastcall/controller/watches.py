@@ -52,5 +52,6 @@ def _export_metrics(cache: Cache, clock: Clock) -> None:
     metrics.STUCK_PODS.follow(lambda: store.stuck)
     metrics.STUCK_RESOURCES.follow(held)
     metrics.LINGERING.set_function(lambda: store.lingering)
+    metrics.OVERSTAYING.set_function(lambda: store.overstaying)
     metrics.OLDEST_OVERDUE.set_function(lambda: max(0.0, clock.wall() - (store.oldest_overdue or float("inf"))))
     metrics.WATCH_STALENESS.set_function(cache.staleness)

@@ -1,1 +1,1 @@
-"""Credentials, requests, list and watch: the only importer of `kubernetes`."""
+"""Credentials, requests, list and watch."""

@@ -1,23 +1,18 @@
-"""Raw requests over the `kubernetes` package's transport, each with a deadline."""
+"""Raw requests to the API server, each with a deadline."""
 
 import asyncio
 import contextlib
-import copy
-import ipaddress
 import json
-import ssl
-import urllib.request
 from collections.abc import AsyncIterator, Callable, Iterator, Mapping
 from typing import Any, Self
-from urllib.parse import urlencode, urlsplit
+from urllib.parse import urlencode
 
 import aiohttp
-from kubernetes.aio.client import ApiClient, Configuration
 from multidict import CIMultiDict
 
 from lastcall import _core
-from lastcall.errors import InputError, LastcallError
-from lastcall.kube.credentials import Credentials
+from lastcall.errors import LastcallError
+from lastcall.kube.credentials import Access, Credentials
 from lastcall.kube.routes import Route
 from lastcall.runtime.pacing import parse_retry_after
 from lastcall.telemetry import metrics
@@ -61,29 +56,19 @@ class Client:
     def __init__(self, credentials: Credentials, fence: Fence | None = None) -> None:
         self._credentials = credentials
         self._fence = fence
-        self._configuration = credentials.current()
-        configuration = copy.copy(self._configuration)
-        self.host: str = configuration.host
-        configuration.proxy = configuration.proxy or proxy_for(self.host)
-        configuration.connection_pool_maxsize = 0  # Callers bound themselves; a watch must never wait for a slot.
-        configuration.client_session_kwargs = {
-            "trust_env": False,
-            "read_bufsize": 1 << 18,
-            "cookie_jar": aiohttp.DummyCookieJar(),
-        }
-        # Python 3.13 rejects older clusters' certificates for lacking extensions that Go never asks for.
-        configuration.disable_strict_ssl_verification = True
-        configuration.trace_configs = [self._last_look()] if fence else None
-        try:
-            self._api = ApiClient(configuration)
-        except OSError as error:
-            raise InputError(f"cannot use the cluster's certificates: {error}") from None
+        self.host = credentials.current().host
+        self._session = aiohttp.ClientSession(
+            connector=aiohttp.TCPConnector(limit=0),  # Callers bound themselves; a watch must never wait for a slot.
+            read_bufsize=1 << 18,
+            cookie_jar=aiohttp.DummyCookieJar(),
+            trace_configs=[self._last_look()] if fence else None,
+        )
 
     async def __aenter__(self) -> Self:
         return self
 
     async def __aexit__(self, *_: object) -> None:
-        await self._api.close()
+        await self._session.close()
 
     async def call(
         self, verb: str, route: Route, body: object = None, *, query: Query | None = None, timeout: float = _TIMEOUT
@@ -164,6 +149,8 @@ class Client:
         except (aiohttp.ClientError, aiohttp.http.HttpProcessingError, OSError) as error:
             metrics.API_REQUESTS.labels(verb, route.resource, 0).inc()
             cause = "timed out" if isinstance(error, TimeoutError) else str(error) or type(error).__name__
+            if isinstance(error, aiohttp.ClientHttpProxyError):
+                cause = f"the proxy answered {error.status}"  # Its own text has the proxy's URL, and so its password.
             raise ApiError(0, f"cannot {verb} {route.resource} at {self.host}: {cause}") from None
 
     async def _send(
@@ -175,9 +162,17 @@ class Client:
         may_retry = True
         while True:
             used = self._credentials.current()
-            headers = self._headers(used, verb, accept)
-            answer = await self._api.call_api(_METHODS.get(verb, "GET"), url, headers, body, _request_timeout=timeout)
-            response: aiohttp.ClientResponse = answer.response
+            response = await self._session.request(
+                _METHODS.get(verb, "GET"),
+                url,
+                data=None if body is None else json.dumps(body).encode(),
+                headers=_headers(used, verb, accept),
+                timeout=timeout,
+                ssl=used.tls or True,
+                server_hostname=used.server_name if used.tls else None,
+                proxy=used.proxy,
+                allow_redirects=False,
+            )
             metrics.API_REQUESTS.labels(verb, route.resource, response.status).inc()
             if response.status < 300:
                 return response
@@ -187,44 +182,17 @@ class Client:
                 raise refusal
             may_retry = False
 
-    def _headers(self, configuration: Configuration, verb: str, accept: str) -> CIMultiDict[str]:
-        if configuration is not self._configuration:
-            self._configuration = configuration
-            if configuration.cert_file:
-                # A pair caught half-written is picked up whole by the next reload.
-                with contextlib.suppress(OSError, ssl.SSLError):
-                    self._api.rest_client.ssl_context.load_cert_chain(configuration.cert_file, configuration.key_file)
-        headers = {
-            "Accept": accept,
-            "Accept-Encoding": "identity",  # Inflating a pod would cost several times what judging it does.
-            "Content-Type": "application/strategic-merge-patch+json" if verb == "patch" else JSON,
-            "User-Agent": f"lastcall/{_core.__version__}",
-        }
-        if verb == "watch":
-            headers["Connection"] = "close"  # Its reader tunes the socket, which no other request must then inherit.
-        if token := configuration.api_key.get("BearerToken"):
-            headers["Authorization"] = " ".join(token.split())
-        who = self._credentials.connection
-        impersonation = [("Impersonate-User", who.as_user)] if who.as_user else []
-        return CIMultiDict([*headers.items(), *impersonation, *(("Impersonate-Group", it) for it in who.as_groups)])
 
-
-def proxy_for(url: str) -> str | None:
-    """From HTTPS_PROXY and its kin. Left to aiohttp, they are looked up in a thread for every request."""
-    parts = urlsplit(url)
-    host = parts.hostname or ""
-    if _is_exempt_address(host) or host == "localhost" or urllib.request.proxy_bypass(parts.netloc.rpartition("@")[2]):
-        return None
-    return urllib.request.getproxies().get(parts.scheme)
-
-
-def _is_exempt_address(host: str) -> bool:
-    """As in Go, and unlike in urllib: loopback is never proxied, and NO_PROXY may hold networks."""
-    for entry in ["127.0.0.0/8", "::1", *urllib.request.getproxies().get("no", "").split(",")]:
-        with contextlib.suppress(ValueError):
-            if ipaddress.ip_address(host) in ipaddress.ip_network(entry.strip(), strict=False):
-                return True
-    return False
+def _headers(access: Access, verb: str, accept: str) -> CIMultiDict[str]:
+    headers = {
+        "Accept": accept,
+        "Accept-Encoding": "identity",  # Inflating a pod would cost several times what judging it does.
+        "Content-Type": "application/strategic-merge-patch+json" if verb == "patch" else JSON,
+        "User-Agent": f"lastcall/{_core.__version__}",
+    }
+    if verb == "watch":
+        headers["Connection"] = "close"  # Its reader tunes the socket, which no other request must then inherit.
+    return CIMultiDict([*headers.items(), *access.headers])
 
 
 async def _read(response: aiohttp.ClientResponse, limit: int) -> bytes:

@@ -1,23 +1,30 @@
 """Finds the cluster as kubectl and client-go do, and keeps its credentials fresh."""
 
 import asyncio
+import functools
 import os
+import ssl
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Self
+from typing import Self
+from urllib.parse import quote
 
 import yaml
-from kubernetes.aio import config as loaders
-from kubernetes.aio.client import Configuration
 
 from lastcall.errors import InputError, LastcallError
+from lastcall.kube import identity, kubeconfig
+from lastcall.kube.kubeconfig import Context, Entry
+from lastcall.kube.proxy import proxy_for
+from lastcall.kube.tls import client_context
 from lastcall.telemetry import log
 
-_NAMESPACE_FILE = Path("/var/run/secrets/kubernetes.io/serviceaccount/namespace")
-_REREAD_PERIOD = 60.0
+_SERVICE_ACCOUNT = Path("/var/run/secrets/kubernetes.io/serviceaccount")
 _MIN_RELOAD_GAP = 1.0
-_LOAD_TIMEOUT = 60.0
+_AFTER_A_FAILURE = 10.0
+
+# Connections are pooled by their context, so a reload that changes nothing must not make a new one.
+_context_for = functools.lru_cache(maxsize=4)(client_context)
 
 
 @dataclass(frozen=True)
@@ -29,18 +36,24 @@ class Connection:
 
 
 @dataclass(frozen=True)
-class _Loaded:
-    configuration: Configuration
+class Access:
+    """All that a request needs to reach the server, and to be let in."""
+
+    host: str
+    headers: tuple[tuple[str, str], ...] = field(repr=False)
+    tls: ssl.SSLContext | None
+    server_name: str | None
+    proxy: str | None = field(repr=False)
     namespace: str
     lifetime: float
-    in_cluster: bool = False
+    in_cluster: bool
 
 
 class Credentials:
-    """The library never refreshes an exec plug-in's token, so this loads everything again instead."""
+    """Everything is loaded again when it grows old, or is turned down. If that fails, what there was is kept."""
 
-    def __init__(self, connection: Connection, loaded: _Loaded) -> None:
-        self.connection = connection
+    def __init__(self, connection: Connection, loaded: Access) -> None:
+        self._connection = connection
         self._loaded = loaded
         self._stale_at = time.monotonic() + loaded.lifetime
         self._tried_at = 0.0
@@ -59,17 +72,17 @@ class Credentials:
     def in_cluster(self) -> bool:
         return self._loaded.in_cluster
 
-    def current(self) -> Configuration:
+    def current(self) -> Access:
         """Never waits: stale credentials serve while fresh ones are fetched."""
         if time.monotonic() >= self._stale_at:
             self._start_reload()
-        return self._loaded.configuration
+        return self._loaded
 
-    async def replace(self, rejected: Configuration) -> bool:
+    async def replace(self, rejected: Access) -> bool:
         """After a 401. True if there are other credentials to try."""
-        if rejected is self._loaded.configuration and (reloading := self._start_reload()):
+        if rejected is self._loaded and (reloading := self._start_reload()):
             await asyncio.shield(reloading)
-        return rejected is not self._loaded.configuration
+        return rejected is not self._loaded
 
     def _start_reload(self) -> asyncio.Task[None] | None:
         if self._reloading is None and time.monotonic() >= self._tried_at + _MIN_RELOAD_GAP:
@@ -78,63 +91,79 @@ class Credentials:
 
     async def _reload(self) -> None:
         try:
-            loaded = await _load(self.connection)
-            if loaded.configuration.host != self._loaded.configuration.host:
+            loaded = await _load(self._connection)
+            if loaded.host != self._loaded.host:
                 raise LastcallError("the kubeconfig now points at another server")
             self._loaded = loaded
             self._stale_at = time.monotonic() + loaded.lifetime
         except LastcallError as error:
             log.warning("keeping the old credentials", error=error)
-            self._stale_at = time.monotonic() + _REREAD_PERIOD
+            self._stale_at = time.monotonic() + _AFTER_A_FAILURE
         finally:
             self._tried_at = time.monotonic()
             self._reloading = None
 
 
-async def _load(connection: Connection) -> _Loaded:
-    paths = connection.kubeconfig or os.environ.get("KUBECONFIG")
-    in_cluster = not paths and not connection.context and "KUBERNETES_SERVICE_HOST" in os.environ
-    paths = paths or "~/.kube/config"
+async def _load(connection: Connection) -> Access:
+    paths = connection.kubeconfig or os.environ.get("KUBECONFIG") or "~/.kube/config"
+    source = f"the kubeconfig {paths}"
     try:
-        async with asyncio.timeout(_LOAD_TIMEOUT):
-            return _load_in_cluster() if in_cluster else await _load_kubeconfig(paths, connection.context)
-    except InputError:
+        files = [Path(os.path.expanduser(path)) for path in paths.split(os.pathsep) if path]  # noqa: ASYNC240, PTH111
+        context, pod = kubeconfig.read(files, connection.context), _of_this_pod()
+        if context is None and pod and not connection.kubeconfig:
+            source, context = "the service account", pod
+        if context is None:
+            raise InputError(f"no kubeconfig at {paths}; pass --kubeconfig or set KUBECONFIG")
+        return await _access(context, connection, pod)
+    except yaml.MarkedYAMLError as error:
+        cause = f"invalid YAML at line {error.problem_mark.line + 1 if error.problem_mark else 1}"
+    except OSError as error:
+        cause = str(error)
+    except LastcallError:
         raise
-    except Exception as error:  # The library validates little, so a malformed file can raise anything.
-        source = "the service account" if in_cluster else f"the kubeconfig {paths}"
-        raise InputError(f"cannot use {source}: {_without_secrets(error)}") from None
+    except (yaml.YAMLError, ValueError, LookupError, TypeError, AttributeError) as error:
+        cause = f"it is malformed ({type(error).__name__})"  # The text of such an error can hold a token.
+    raise InputError(f"cannot use {source}: {cause}")
 
 
-def _without_secrets(error: Exception) -> str:
-    if isinstance(error, yaml.MarkedYAMLError) and error.problem_mark:
-        return f"invalid YAML at line {error.problem_mark.line + 1}"
-    if isinstance(error, loaders.ConfigException | OSError) and str(error):
-        # The library names an entry of the file by printing all of it, token included.
-        return str(error).partition("/{")[0]
-    return f"it is malformed or timed out ({type(error).__name__})"
+def _of_this_pod() -> Context | None:
+    host, port = os.environ.get("KUBERNETES_SERVICE_HOST"), os.environ.get("KUBERNETES_SERVICE_PORT")
+    if not (host and port and (_SERVICE_ACCOUNT / "token").exists()):
+        return None
+    server = f"https://[{host}]:{port}" if ":" in host else f"https://{host}:{port}"
+    return Context(
+        Entry({"server": server, "certificate-authority": "ca.crt"}, _SERVICE_ACCOUNT),
+        Entry({"tokenFile": "token"}, _SERVICE_ACCOUNT),
+        (_SERVICE_ACCOUNT / "namespace").read_text().strip(),
+    )
 
 
-def _load_in_cluster() -> _Loaded:
-    configuration = Configuration()
-    loaders.load_incluster_config(configuration, try_refresh_token=False)
-    return _Loaded(configuration, _NAMESPACE_FILE.read_text().strip(), _REREAD_PERIOD, in_cluster=True)
+async def _access(context: Context, connection: Connection, pod: Context | None) -> Access:
+    cluster = context.cluster
+    if not (host := cluster.text("server")):
+        raise InputError("the kubeconfig's cluster has no server")
+    host = host.rstrip("/") if "://" in host else f"https://{host}"
+    proxy, who = proxy_for(host, cluster.text("proxy-url")), await identity.of(context)
+    verifies, authority = not cluster.fields.get("insecure-skip-tls-verify"), cluster.pem("certificate-authority")
+    headers = [("Authorization", who.authorization)] if who.authorization else []
+    return Access(
+        host=host,
+        headers=(*headers, *_impersonation(context.user, connection)),
+        tls=_context_for(authority, who.key_pair, verifies=verifies) if host.startswith("https:") else None,
+        server_name=cluster.text("tls-server-name"),
+        proxy=proxy,
+        namespace=context.namespace or (pod and pod.namespace) or "default",
+        lifetime=max(_MIN_RELOAD_GAP, who.lifetime),
+        in_cluster=context is pod,
+    )
 
 
-def _read_files(paths: str) -> dict[Path, Any]:
-    files = [Path(path).expanduser() for path in paths.split(os.pathsep) if path]
-    found = {file: content for file in files if file.exists() and (content := yaml.safe_load(file.read_bytes()))}
-    if not found:
-        raise InputError(f"no kubeconfig at {paths}; pass --kubeconfig or set KUBECONFIG")
-    return found
-
-
-async def _load_kubeconfig(paths: str, context: str | None) -> _Loaded:
-    files = _read_files(paths)
-    # Of several files kubectl takes the first one's context, and the library the last one's.
-    context = context or next(filter(None, (content.get("current-context") for content in files.values())), None)
-    configuration = Configuration()
-    loader = await loaders.load_kube_config(os.pathsep.join(map(str, files)), context, configuration, False)
-    lifetime = _REREAD_PERIOD
-    if expiry := getattr(loader, "exec_plugin_expiry", None):
-        lifetime = max(_MIN_RELOAD_GAP, (expiry.timestamp() - time.time()) * 0.8)
-    return _Loaded(configuration, loader.current_context["context"].get("namespace") or "default", lifetime)
+def _impersonation(user: Entry, connection: Connection) -> list[tuple[str, str]]:
+    """The flags win over the kubeconfig, each for itself."""
+    groups, extra = connection.as_groups or user.fields.get("as-groups") or (), user.fields.get("as-user-extra") or {}
+    headers = [("User", connection.as_user or user.text("as")), ("Uid", user.text("as-uid"))]
+    headers += [("Group", group) for group in groups]
+    headers += [(f"Extra-{quote(key, safe='')}", value) for key, values in extra.items() for value in values]
+    if not all(str(value).isprintable() for _, value in headers):
+        raise InputError("the kubeconfig impersonates somebody with control characters in their name")
+    return [(f"Impersonate-{name}", str(value)) for name, value in headers if value]

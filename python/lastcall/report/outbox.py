@@ -12,6 +12,7 @@ from lastcall.telemetry import log, metrics
 _BACKOFF = Backoff(0.5, 60)
 _MAX_ATTEMPTS = 20  # About a quarter of an hour.
 _BREATHER = 0.1
+_RESULTS = ("delivered", "rejected", "retried", "abandoned", "overflowed")
 
 
 class UndeliveredError(Exception):
@@ -48,6 +49,8 @@ class Outbox:
         self._paused_until = 0.0
         self._log = log.Throttle(clock)
         metrics.QUEUE_DEPTH.labels(name).set_function(lambda: self._unsettled)
+        for result in _RESULTS:  # A series that begins at 1 shows no increase.
+            metrics.DELIVERIES.labels(name, result)
 
     def put(self, about: str, send: Callable[[], Awaitable[None]], *, can_wait: bool = False) -> asyncio.Future[bool]:
         """Never waits. The result is True once the receiver has had its say, and False if it never will.

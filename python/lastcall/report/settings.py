@@ -1,4 +1,5 @@
 import hashlib
+import ssl
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Self
@@ -6,6 +7,7 @@ from urllib.parse import parse_qsl, urldefrag, urlsplit
 
 from lastcall import _core
 from lastcall.errors import InputError
+from lastcall.kube.tls import client_context
 
 FORMATS = ("cloudevents", "slack")
 
@@ -24,6 +26,7 @@ class Webhook:
     queue_size: int
     stuck: bool = False
     namespaces: tuple[str, ...] = ()
+    ca_file: Path | None = None
 
     @property
     def host(self) -> str:
@@ -41,6 +44,16 @@ class Webhook:
             )
         except ValueError as error:
             raise InputError(f"--webhook-url for {self.host}: namespaces must be globs such as ml-*: {error}") from None
+
+    def tls(self) -> ssl.SSLContext:
+        """Its authority is trusted beside the machine's, as one flag serves every destination."""
+        context = client_context(None)
+        try:
+            if self.ca_file:
+                context.load_verify_locations(self.ca_file)
+        except OSError as error:
+            raise InputError(f"cannot use {self.ca_file} as certificates: {error.strerror}") from None
+        return context
 
     def at(self, url: str) -> Self:
         """A destination with these settings, but for those in the URL's fragment, which is never sent."""
@@ -60,6 +73,7 @@ class Webhook:
         for file in filter(None, (webhook.secret_file, webhook.token_file)):
             read_secret(file)
         webhook.receiver()
+        webhook.tls()
         return webhook
 
     def _with(self, name: str, value: str) -> Self:
@@ -74,11 +88,14 @@ class Webhook:
                 return replace(self, namespaces=(*self.namespaces, *globs))
             case "secret-file":
                 return replace(self, secret_file=Path(value) if value else None)
+            case "ca-file":
+                return replace(self, ca_file=Path(value) if value else None)
             case "token-file":
                 return replace(self, token_file=Path(value) if value else None)
         raise InputError(
             f"--webhook-url for {self.host}: after the # may come format=cloudevents|slack, "
-            "failures-only=true|false, stuck=true|false, namespaces=GLOB,..., secret-file=PATH and token-file=PATH"
+            "failures-only=true|false, stuck=true|false, namespaces=GLOB,..., "
+            "secret-file=PATH, token-file=PATH and ca-file=PATH"
         )
 
 

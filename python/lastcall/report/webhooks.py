@@ -8,7 +8,7 @@ import aiohttp
 
 from lastcall import _core
 from lastcall.errors import InputError
-from lastcall.kube.client import proxy_for
+from lastcall.kube.proxy import proxy_for
 from lastcall.report import payloads
 from lastcall.report.chat import ChatFilter
 from lastcall.report.outbox import Outbox, UndeliveredError
@@ -23,6 +23,7 @@ class Destination:
         self.fingerprint = webhook.fingerprint
         self.outbox = Outbox(f"webhook-{number}", clock, size=webhook.queue_size, concurrency=webhook.concurrency)
         self._chat = ChatFilter(self.outbox.name) if webhook.format == "slack" else None
+        self._proxy = proxy_for(webhook.url)
         self._session: aiohttp.ClientSession | None = None
 
     def put(self, message: payloads.Message) -> asyncio.Future[bool]:
@@ -31,11 +32,11 @@ class Destination:
 
     async def run(self) -> None:
         session = aiohttp.ClientSession(
-            connector=aiohttp.TCPConnector(limit=self.webhook.concurrency),
+            connector=aiohttp.TCPConnector(limit=self.webhook.concurrency, ssl=self.webhook.tls()),
             timeout=aiohttp.ClientTimeout(total=self.webhook.timeout),
             headers={"User-Agent": f"lastcall/{_core.__version__}"},
             cookie_jar=aiohttp.DummyCookieJar(),
-            proxy=proxy_for(self.webhook.url),
+            proxy=self._proxy,
             auto_decompress=False,
         )
         async with session as self._session:

@@ -1,3 +1,4 @@
+import sys
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -19,7 +20,7 @@ class Clock:
 
 def boot_time() -> float:
     """Monotonic seconds that, unlike time.monotonic(), keep counting while the machine is suspended."""
-    return time.clock_gettime(time.CLOCK_BOOTTIME)
+    return time.clock_gettime(time.CLOCK_BOOTTIME if sys.platform == "linux" else time.CLOCK_MONOTONIC)
 
 
 def timestamp(seconds: float) -> str:

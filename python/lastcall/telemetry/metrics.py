@@ -34,6 +34,7 @@ STUCK_RESOURCES = Breakdown(
     "lastcall_stuck_resources", "What stuck pods request on their nodes, in cores, bytes and counts.", ["resource"]
 )
 LINGERING = Gauge("lastcall_pods_terminal_running", "Pods in a terminal phase with a container still running.")
+OVERSTAYING = Gauge("lastcall_pods_teardown_overdue", "Finished pods that still run 30s past their grace period.")
 OLDEST_OVERDUE = Gauge(
     "lastcall_oldest_overdue_seconds", "How long the longest-waiting pod has been due, guards included."
 )

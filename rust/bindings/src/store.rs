@@ -11,6 +11,7 @@ use pyo3::prelude::*;
 
 use crate::admission::Selector;
 use crate::convert::{from_seconds, seconds, value_error};
+#[cfg(target_os = "linux")]
 use crate::hang::Targets;
 use crate::policy::Policy;
 use crate::survey::Survey;
@@ -165,6 +166,7 @@ impl Store {
         self.0.has_work_of(page, job, from_seconds(now)).map_err(value_error)
     }
 
+#[cfg(target_os = "linux")]
     fn hang_targets(&self, now: f64) -> Targets {
         Targets(self.0.hang_targets(from_seconds(now)))
     }
@@ -204,6 +206,11 @@ impl Store {
     fn held(&self) -> BTreeMap<String, f64> {
         self.0.census().held.in_units()
     }
+
+    #[getter]
+    fn overstaying(&self) -> usize {
+ self.0.census().overstaying
+}
 
     #[getter]
     fn lingering(&self) -> usize {

@@ -5,9 +5,11 @@
 
 pub mod admission;
 pub mod api;
+#[cfg(target_os = "linux")]
 pub mod hang;
 pub mod plan;
 pub mod policy;
+#[cfg(target_os = "linux")]
 pub mod procfs;
 pub mod rules;
 pub mod store;

@@ -141,10 +141,10 @@ def write_kubeconfig(file, server, **user):
 
 
 def test_a_malformed_kubeconfig_does_not_give_its_token_away(tmp_path):
-    result = command("explain", write_kubeconfig(tmp_path / "config", "http://127.0.0.1:1", token="hunter2"))
+    result = command("explain", write_kubeconfig(tmp_path / "config", "http://127.0.0.1:1", user="hunter2"))
 
     assert result.returncode == 2
-    assert "Expected key user" in result.stderr
+    assert "malformed" in result.stderr
     assert "hunter2" not in result.stderr
 
 
@@ -212,7 +212,7 @@ def test_the_events_in_one_file_count_for_the_pods_in_another(tmp_path):
 
 
 def test_explaining_a_file_does_not_import_the_client():
-    script = "import sys, lastcall.cli; print({'kubernetes', 'aiohttp', 'asyncio', 'yaml'} & sys.modules.keys())"
+    script = "import sys, lastcall.cli; print({'aiohttp', 'asyncio', 'yaml'} & sys.modules.keys())"
 
     assert subprocess.check_output([sys.executable, "-c", script], text=True) == "set()\n"
 
@@ -263,3 +263,15 @@ def test_ps_needs_only_cgroup_and_stat(tmp_path):
 
     (tmp_path / f"report-x_batch_log-shipper-{'a' * 64}.log").touch()
     assert command("ps", *flags).stdout.splitlines()[2].split()[:2] == ["batch/report-x", "log-shipper"]
+
+
+@pytest.mark.parametrize(("arguments", "code"), [(["agent"], 2), (["ps"], 2), (["audit", "-f", str(FAILING)], 0)])
+def test_off_linux_only_the_commands_for_a_node_refuse(arguments, code):
+    script = (
+        "import sys, lastcall.cli, lastcall.controller.daemon, lastcall.survey.waiting; from lastcall import _core;"
+        "del _core.Scanner, _core.Process, _core.Detector; sys.platform = 'darwin'; lastcall.cli.main()"
+    )
+
+    result = subprocess.run([sys.executable, "-c", script, *arguments], capture_output=True, text=True, check=False)
+
+    assert (result.returncode, "only on Linux" in result.stderr) == (code, bool(code)), result.stderr

@@ -7,7 +7,7 @@ import pytest
 from aiohttp import web
 
 from lastcall.kube.batcher import EventBatcher
-from lastcall.kube.client import ApiError, Client, proxy_for
+from lastcall.kube.client import ApiError, Client
 from lastcall.kube.credentials import Connection, Credentials
 from lastcall.kube.routes import Route
 from tests.support.servers import Receiver, Server
@@ -73,12 +73,3 @@ async def test_nothing_of_one_request_reaches_the_next(tmp_path, stack, monkeypa
             assert connection.getsockopt(socket.SOL_SOCKET, socket.SO_PRIORITY) <= 1
 
     assert server.cookies == {}
-
-
-def test_no_proxy_may_hold_networks(monkeypatch):
-    monkeypatch.setenv("https_proxy", "http://127.0.0.1:3128")
-    monkeypatch.setenv("no_proxy", "10.96.0.0/12,.internal")
-
-    proxies = [proxy_for(f"https://{host}") for host in ("10.96.0.1", "127.0.0.1:6443", "api.internal", "example.test")]
-
-    assert proxies == [None, None, None, "http://127.0.0.1:3128"]

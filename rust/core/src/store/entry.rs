@@ -36,6 +36,7 @@ pub struct Entry {
     pub history: Option<bool>,
     /// In a terminal phase, with a container still running.
     pub lingering: bool,
+    pub overstaying: bool,
     /// Whether an Event, or a node that turns out to be Ready and real, could change what it needs.
     pub wants_events: bool,
     pub minds_its_node: bool,
@@ -72,7 +73,7 @@ impl Entry {
             wake: None,
             teardown: Teardown::None,
             history: synced.then_some(false),
-            lingering: false,
+            lingering: false, overstaying: false,
             wants_events: false,
             minds_its_node: false,
             memory: events.map(|events| Box::new(Memory { events, ..Memory::default() })),

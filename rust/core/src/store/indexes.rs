@@ -19,6 +19,8 @@ pub struct Census {
     pub by_outcome: [usize; 4],
     /// Pods in a terminal phase with a container still running.
     pub lingering: usize,
+    /// Those of them that lastcall finished, and that should be gone by now.
+    pub overstaying: usize,
     /// With no entry for a finding that no pod has.
     pub stuck: BTreeMap<FindingKind, usize>,
     /// What the stuck pods hold.
@@ -45,6 +47,7 @@ impl Indexes {
     pub fn add(&mut self, uid: &Uid, entry: &Entry) {
         let Some(outcome) = entry.outcome else { return };
         self.census.by_outcome[outcome as usize] += 1;
+        self.census.overstaying += usize::from(entry.overstaying);
         self.census.lingering += usize::from(entry.lingering);
         if let Some((finding, held)) = entry.memory.as_ref().and_then(|memory| memory.stuck.as_ref()) {
             *self.census.stuck.entry(finding.clone()).or_default() += 1;
@@ -62,6 +65,7 @@ impl Indexes {
     pub fn remove(&mut self, uid: &Uid, entry: &Entry) {
         let Some(outcome) = entry.outcome else { return };
         self.census.by_outcome[outcome as usize] -= 1;
+        self.census.overstaying -= usize::from(entry.overstaying);
         self.census.lingering -= usize::from(entry.lingering);
         if let Some((finding, held)) = entry.memory.as_ref().and_then(|memory| memory.stuck.as_ref()) {
             self.census.stuck.entry(finding.clone()).and_modify(|count| *count -= 1);

@@ -25,14 +25,14 @@ pub use sight::Sight;
 
 use crate::api::meta::Labels;
 use crate::api::pod::{ConditionKind, Container, Pod};
-use crate::plan::{Mode, Plan, WorkItem};
+use crate::plan::{Mode, Plan, Teardown, WorkItem};
 use crate::policy::{Place, Policy};
 use crate::rules::events::{PodEvents, fingerprint};
 use crate::rules::findings::held_by;
 use crate::rules::hang::Effort;
 use crate::rules::{Facts, FirstSeen, judge};
 use crate::survey::{Filter, Survey};
-use crate::time::Time;
+use crate::time::{Time, earliest};
 use entry::{Entry, Memory};
 use facts::{EarlyEvents, Nodes};
 use indexes::Indexes;
@@ -166,6 +166,13 @@ impl Store {
         let stuck = plan.stuck.map(|finding| (finding, held_by(pod)));
         entry.outcome = Some(judgement.cause.outcome());
         entry.lingering = ended && pod.containers.iter().any(Container::is_running);
+        entry.overstaying = match entry.teardown {
+            Teardown::UnderWay { until } if entry.lingering => {
+                entry.wake = earliest(entry.wake, Some(until).filter(|&until| now.wall < until));
+                now.wall >= until
+            }
+            _ => false,
+        };
         entry.minds_its_node = !ended && (judgement.cause.outcome().is_final() || judgement.upcoming.is_some());
         if judgement.waiting_since.is_none() {
             memory.first_seen.forget_not_started();

@@ -1,9 +1,10 @@
 //! Answers that go by the store's policy and namespaces, for the webhooks, the actuator and the agent.
 
-use super::{Entry, Store};
+use super::Store;
 use crate::admission::sidecars_to_convert;
 use crate::api::pod::Pod;
 use crate::api::saved::read_saved;
+#[cfg(target_os = "linux")]
 use crate::hang::Target;
 use crate::policy::{Place, Selector};
 use crate::rules::hang::Effort;
@@ -24,8 +25,9 @@ impl Store {
     }
 
     /// The pods for the agent to sample.
+#[cfg(target_os = "linux")]
     pub fn hang_targets(&self, now: Time) -> Vec<Target> {
-        let pods = self.entries.values().filter(|entry| entry.outcome.is_some()).filter_map(Entry::unpack);
+        let pods = self.entries.values().filter(|entry| entry.outcome.is_some()).filter_map(super::Entry::unpack);
         pods.filter_map(|pod| Target::of(&pod, &self.facts_of_namespace(&pod), &self.policy, now)).collect()
     }
 

@@ -2,6 +2,7 @@
 
 mod admission;
 mod build;
+#[cfg(target_os = "linux")]
 mod detector;
 mod encode;
 mod field_numbers;
@@ -14,6 +15,7 @@ mod lost_node;
 mod namespaces;
 mod operators;
 mod policy_file;
+#[cfg(target_os = "linux")]
 mod procfs;
 mod proof;
 mod properties;

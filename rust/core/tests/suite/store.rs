@@ -254,3 +254,14 @@ fn any_number_of_things_can_be_said_once() {
     watch.see(&stuck().phase("Succeeded"), 12);
     assert_eq!(said(&mut watch), 0);
 }
+
+#[test]
+fn a_teardown_is_overdue_only_past_its_grace_period() {
+    let mut watch = Watch::controller(false);
+    watch.see(&stuck().finished("Completed", 100).phase("Succeeded"), 100);
+    let overdue_at = |second| {
+        watch.wake(second);
+        (watch.store.census().lingering, watch.store.census().overstaying)
+    };
+    assert_eq!([159, 160].map(overdue_at), [(1, 0), (1, 1)]);
+}

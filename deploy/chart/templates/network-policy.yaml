@@ -1,0 +1,21 @@
+{{- with .Values.networkPolicy }}
+{{- if .enabled -}}
+# A node's own probes are always let through. The API server has no labels to select it by, so the webhooks are open.
+apiVersion: networking.k8s.io/v1
+kind: NetworkPolicy
+metadata:
+  {{- include "lastcall.metadata" (list $ "") | nindent 2 }}
+spec:
+  podSelector:
+    matchLabels:
+      {{- include "lastcall.selectorLabels" $ | nindent 6 }}
+  policyTypes: [Ingress, Egress]
+  ingress:
+    - ports: [{ port: 8080 }]
+      from: {{ toJson (.metricsFrom | default list) }}
+    {{- if (include "lastcall.admission" $ | fromYaml).served }}
+    - ports: [{ port: 9443 }]
+    {{- end }}
+  egress: {{ toJson (.egress | default (list dict)) }}
+{{- end }}
+{{- end }}

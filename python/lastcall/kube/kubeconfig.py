@@ -1,0 +1,59 @@
+"""Reads kubeconfig files as kubectl does."""
+
+import base64
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from lastcall.errors import InputError
+
+
+@dataclass(frozen=True)
+class Entry:
+    """A cluster, a user or a context."""
+
+    fields: dict[str, Any]
+    folder: Path
+    """That of the file which defines it. Its paths are relative to this."""
+
+    def text(self, key: str) -> str | None:
+        return str(self.fields[key]) if self.fields.get(key) else None
+
+    def path(self, key: str) -> Path | None:
+        return self.folder / self.fields[key] if self.fields.get(key) else None
+
+    def pem(self, key: str) -> bytes | None:
+        """Given in place, or as a file."""
+        if data := self.fields.get(f"{key}-data"):
+            return base64.b64decode(data)
+        return file.read_bytes() if (file := self.path(key)) else None
+
+
+@dataclass(frozen=True)
+class Context:
+    cluster: Entry
+    user: Entry
+    namespace: str | None
+
+
+def read(files: list[Path], name: str | None) -> Context | None:
+    """Of several files, the first to set a name wins. None if they are all missing or empty."""
+    contents = {file: content for file in files if file.exists() and (content := yaml.safe_load(file.read_bytes()))}
+    if not any(content.get("clusters") for content in contents.values()) and not name:
+        return None
+
+    def find(kind: str, wanted: str) -> Entry:
+        for file, content in contents.items():
+            for item in content.get(f"{kind}s") or ():
+                if str(item["name"]) == wanted:
+                    return Entry(dict(item.get(kind) or {}), file.absolute().parent)
+        raise InputError(f'the kubeconfig has no {kind} "{wanted}"')
+
+    name = name or next(filter(None, (content.get("current-context") for content in contents.values())), None)
+    if not name:
+        raise InputError("the kubeconfig has no current-context; pass --context")
+    context = find("context", str(name))
+    user = find("user", user_name) if (user_name := context.text("user")) else Entry({}, context.folder)
+    return Context(find("cluster", context.text("cluster") or ""), user, context.text("namespace"))
