@@ -34,14 +34,15 @@ def free_port():
 
 
 @contextlib.contextmanager
-def running(*, with_node=IS_ROOT, feature_gates=()):
+def running(*, with_node=IS_ROOT, feature_gates=(), node_lifecycle=False):
+    """With `node_lifecycle`, a node that goes silent is found out and emptied, and there is no stand-in."""
     runtime, cni_plugins = tools.node() if IS_ROOT else ([], None)
     with contextlib.closing(Host([*tools.kubernetes(), *runtime], sealed=IS_ROOT)) as host:
-        yield Cluster(host, cni_plugins if with_node else None, feature_gates)
+        yield Cluster(host, cni_plugins if with_node else None, feature_gates, node_lifecycle)
 
 
 class Cluster:
-    def __init__(self, host, cni_plugins, feature_gates):
+    def __init__(self, host, cni_plugins, feature_gates, node_lifecycle):
         self.host = host
         # Streaming lists need a later etcd than conda-forge has.
         self._feature_gates = ",".join(["WatchList=false", *(f"{gate}=true" for gate in feature_gates)])
@@ -59,8 +60,10 @@ class Cluster:
         common = (f"--kubeconfig={self.kubeconfig}", "--leader-elect=false", "--secure-port=0", "--kube-api-qps=200")
         host.start("kube-scheduler", *common)
         signing = (f"--root-ca-file={self._certificate}", f"--service-account-private-key-file={self._key}")
-        manager = host.start("kube-controller-manager", *common, *signing, f"--controllers={_CONTROLLERS}")
-        self.add_stand_in_node(STAND_IN_NODE)
+        controllers = _CONTROLLERS + ",node-lifecycle-controller,taint-eviction-controller" * node_lifecycle
+        manager = host.start("kube-controller-manager", *common, *signing, f"--controllers={controllers}")
+        if not node_lifecycle:
+            self.add_stand_in_node(STAND_IN_NODE)
         if self.node:
             self.node.start_kubelet()
             eventually(lambda: holds(self.api.find(f"nodes/{node.NAME}"), "Ready"), 60, self.node.kubelet.output)

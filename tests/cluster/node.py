@@ -20,17 +20,11 @@ disable_hugetlb_controller = true
 restrict_oom_score_adj = true
 cni = {{ bin_dir = "{plugins}", conf_dir = "{folder}/cni" }}
 """
-_NETWORK = {
-    "cniVersion": "1.0.0",
-    "name": "pods",
-    "plugins": [
-        {
-            "type": "bridge",
-            "bridge": "cni0",
-            "ipam": {"type": "host-local", "subnet": POD_NETWORK, "routes": [{"dst": "0.0.0.0/0", "gw": NODE_ADDRESS}]},
-        }
-    ],
-}
+_SYSTEMD_CGROUPS = """
+[plugins."io.containerd.grpc.v1.cri".containerd.runtimes.runc]
+runtime_type = "io.containerd.runc.v2"
+options = { SystemdCgroup = true }
+"""
 _KUBELET = {
     "apiVersion": "kubelet.config.k8s.io/v1beta1",
     "kind": "KubeletConfiguration",
@@ -50,17 +44,23 @@ _KUBELET = {
 }
 
 
+def write_configuration(folder, cni_plugins, *, network=POD_NETWORK, feature_gates=(), systemd=False):
+    """A node with a `network` of its own is its pods' gateway. With `systemd`, that manages the cgroups."""
+    containerd = _CONTAINERD.format(folder=folder, pause=images.PAUSE, plugins=cni_plugins)
+    kubelet = _KUBELET | {"featureGates": dict.fromkeys(feature_gates, True)}
+    route = {"dst": "0.0.0.0/0"} | ({"gw": NODE_ADDRESS} if network == POD_NETWORK else {})
+    bridge = {"type": "bridge", "bridge": "cni0", "isGateway": network != POD_NETWORK}
+    bridge["ipam"] = {"type": "host-local", "subnet": network, "routes": [route]}
+    (folder / "cni").mkdir()
+    (folder / "cni/pods.conflist").write_text(json.dumps({"cniVersion": "1.0.0", "name": "pods", "plugins": [bridge]}))
+    (folder / "containerd.toml").write_text(containerd + _SYSTEMD_CGROUPS * systemd)
+    (folder / "kubelet.json").write_text(json.dumps(kubelet | ({"cgroupDriver": "systemd"} if systemd else {})))
+
+
 class Node:
     def __init__(self, host, kubeconfig, cni_plugins, feature_gates):
         folder = host.folder
-        (folder / "cni").mkdir()
-        (folder / "cni/pods.conflist").write_text(json.dumps(_NETWORK))
-        (folder / "containerd.toml").write_text(
-            _CONTAINERD.format(folder=folder, pause=images.PAUSE, plugins=cni_plugins)
-        )
-        (folder / "kubelet.json").write_text(
-            json.dumps(_KUBELET | {"featureGates": dict.fromkeys(feature_gates, True)})
-        )
+        write_configuration(folder, cni_plugins, feature_gates=feature_gates)
         containerd = host.start("containerd", "--config", folder / "containerd.toml")
         eventually(lambda: host.start("ctr", "version").wait() == 0, 60, containerd.output)
         images.load_basics(host)

@@ -4,6 +4,7 @@ This process stays outside. It outlives the namespaces, however they end, to rem
 """
 
 import os
+import shlex
 import subprocess
 import sys
 import time
@@ -52,6 +53,11 @@ def _cgroups_for(name):
     return cgroups
 
 
+def _hand_controllers_down():
+    for controller in (_CGROUPS / "cgroup.controllers").read_text().split():
+        (_CGROUPS / "cgroup.subtree_control").write_text(f"+{controller}")
+
+
 def _create(cgroup):
     cgroup.mkdir()
     for setting in ("cpuset.cpus", "cpuset.mems"):
@@ -71,16 +77,16 @@ def _remove(cgroup):
 
 def outside(name, command):
     cgroups = _cgroups_for(name)
-
-    def join():
-        for cgroup in cgroups:
-            (cgroup / "cgroup.procs").write_text("0")
-
+    # Only PID 1 joins them. In cgroup v2, a process left behind would keep the controllers from being handed down.
+    joins = "".join(f"echo 0 >{shlex.quote(str(cgroup))}/cgroup.procs && " for cgroup in cgroups)
+    join = ["sh", "-c", joins + 'exec unshare --cgroup "$@"', "sh"]
     try:
+        if _is_unified():
+            _hand_controllers_down()  # systemd enables only those that its own units use.
         for cgroup in cgroups:
             _create(cgroup)
-        unshare = ["unshare", "--net", "--mount", "--pid", "--cgroup", "--fork", "--kill-child", "--mount-proc"]
-        subprocess.run([*unshare, sys.executable, "-I", __file__, "inside", *command], preexec_fn=join, check=False)
+        unshare = ["unshare", "--net", "--mount", "--pid", "--fork", "--kill-child", "--mount-proc"]
+        subprocess.run([*unshare, *join, sys.executable, "-I", __file__, "inside", *command], check=False)
     finally:
         for cgroup in cgroups:
             _remove(cgroup)
@@ -97,8 +103,7 @@ def inside(command):
     if _is_unified():
         (_CGROUPS / "init").mkdir()
         (_CGROUPS / "init/cgroup.procs").write_text("0")
-        for controller in (_CGROUPS / "cgroup.controllers").read_text().split():
-            (_CGROUPS / "cgroup.subtree_control").write_text(f"+{controller}")
+        _hand_controllers_down()
     for setting in filter(Path.exists, (Path("/proc/sys", key) for key in _MACHINE_WIDE)):
         copy = Path("/run", setting.name)
         copy.write_text(setting.read_text())

@@ -72,6 +72,11 @@ def debian(*packages, with_dependencies=False):
     return root
 
 
+def libraries(root):
+    """The folders of shared libraries in what `debian` has unpacked."""
+    return [*root.glob("usr/lib/*-linux-*"), *root.glob("lib/*-linux-*")]
+
+
 def kubernetes():
     """The folders with its programs. KUBERNETES_BINARIES names one of your own, which is searched first."""
     if own := os.environ.get("KUBERNETES_BINARIES"):

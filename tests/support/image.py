@@ -51,10 +51,13 @@ def build_into(archive, folder):
 
     home = tools.debian("buildah", with_dependencies=True)
     (policy := folder / "policy.json").write_text('{"default": [{"type": "insecureAcceptAnything"}]}')
-    libraries = os.pathsep.join(map(str, [*home.glob("usr/lib/*-linux-*"), *home.glob("lib/*-linux-*")]))
+    # It runs itself again with an empty environment, so its libraries go into a loader's cache that only it sees.
+    cache, ldconfig = folder / "ld.so.cache", shutil.which("ldconfig", path="/sbin:/usr/sbin")
+    build(ldconfig, "-X", "-C", cache, *tools.libraries(home))
+    with_cache = ["unshare", "--mount", "sh", "-c", 'mount --bind "$0" /etc/ld.so.cache && exec "$@"', cache]
     storage = [f"--root={folder}/storage", f"--runroot={folder}/run", "--storage-driver=vfs"]
     flags += [f"--signature-policy={policy}", "--isolation=chroot", "--format=docker", "--file=deploy/Dockerfile"]
-    buildah = ["env", f"LD_LIBRARY_PATH={libraries}", home / "usr/bin/buildah", *storage]
+    buildah = [*with_cache, home / "usr/bin/buildah", *storage]
     build(*buildah, "build", *flags, f"--tag=docker-archive:{archive}:{NAME}", ".")
 
 

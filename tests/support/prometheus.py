@@ -12,7 +12,7 @@ from tests.support.waiting import eventually
 
 def programs(host):
     with host.online():
-        return tools.conda("prometheus >=2.30")
+        return tools.debian("prometheus", with_dependencies=True) / "usr/bin"
 
 
 class Prometheus:

@@ -33,7 +33,7 @@ class Release:
         accounts.released_lease(self.api)
 
     def upgrade(self, *more, chart=CHART, **values):
-        flags = [*more, "-n", self.api.namespace, "--wait", "--wait-for-jobs", "--timeout=3m"]
+        flags = ["-n", self.api.namespace, "--wait", "--wait-for-jobs", "--timeout=3m", *more]
         self._helm("upgrade", "--install", "lastcall", chart, *flags, values=self.values | values)
         wanted = values.get("replicaCount", 2)
         eventually(lambda: [holds(it, "Ready") for it in self.pods()] == [True] * wanted, 90, lambda: self.logs())

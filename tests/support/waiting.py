@@ -1,9 +1,13 @@
+import os
 import time
+
+_SLOWNESS = float(os.environ.get("TEST_SLOWNESS") or 1)
+"""Stretches every wait, as for an emulated machine."""
 
 
 def eventually(check, timeout=30, what=None):
     """Returns the first true result of `check`. `what` is text for the failure, or a function that gives it."""
-    until, pause = time.monotonic() + timeout, 0.01
+    until, pause = time.monotonic() + timeout * _SLOWNESS, 0.01
     while not (result := check()):
         if time.monotonic() > until:
             detail = what()[-4000:] if callable(what) else what or "a condition"

@@ -25,12 +25,12 @@ mod _core {
     use crate::admission::{Room, Selector};
     #[pymodule_export]
     use crate::convert::{continue_token, format_duration, inert, parse_duration, status_message};
-#[cfg(target_os = "linux")]
+    #[cfg(target_os = "linux")]
     #[pymodule_export]
     use crate::hang::{Detector, Statement, Targets};
     #[pymodule_export]
     use crate::policy::{Policy, Setting, policy_schema, settings};
-#[cfg(target_os = "linux")]
+    #[cfg(target_os = "linux")]
     #[pymodule_export]
     use crate::procfs::{Process, Scanner, check_pidfd};
     #[pymodule_export]

@@ -166,7 +166,7 @@ impl Store {
         self.0.has_work_of(page, job, from_seconds(now)).map_err(value_error)
     }
 
-#[cfg(target_os = "linux")]
+    #[cfg(target_os = "linux")]
     fn hang_targets(&self, now: f64) -> Targets {
         Targets(self.0.hang_targets(from_seconds(now)))
     }
@@ -209,8 +209,8 @@ impl Store {
 
     #[getter]
     fn overstaying(&self) -> usize {
- self.0.census().overstaying
-}
+        self.0.census().overstaying
+    }
 
     #[getter]
     fn lingering(&self) -> usize {

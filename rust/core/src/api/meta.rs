@@ -9,6 +9,7 @@ use crate::wire::{Identity, Result, Source, Text, fields, lossy};
 pub struct Meta<'a> {
     pub namespace: Text<'a>,
     pub name: Text<'a>,
+    #[serde(with = "super::compact")]
     pub uid: Text<'a>,
     pub resource_version: Text<'a>,
     pub created: Option<Time>,
@@ -30,6 +31,7 @@ pub struct Owner<'a> {
     pub api_version: Text<'a>,
     pub kind: Text<'a>,
     pub name: Text<'a>,
+    #[serde(with = "super::compact")]
     pub uid: Text<'a>,
 }
 

@@ -3,6 +3,7 @@
 //! Each model stands beside its JSON names and protobuf numbers, which are those of `generated.proto` in
 //! `k8s.io/api` and `k8s.io/apimachinery`. A number from 1000 up stands for a name that only JSON has.
 
+mod compact;
 pub mod event;
 pub mod job;
 pub mod meta;

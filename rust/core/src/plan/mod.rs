@@ -53,6 +53,8 @@ pub struct Needs {
 }
 
 impl Needs {
+    pub const NONE: &Self = &Self { action: None, report: false, warning: None, stuck: None, stop: false };
+
     pub fn any(&self) -> bool {
         *self != Self::default()
     }

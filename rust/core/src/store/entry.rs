@@ -27,7 +27,8 @@ pub struct Entry {
     pub effort: Effort,
     /// A fingerprint of its Job's UID.
     pub job: Option<NonZeroU64>,
-    pub needs: Needs,
+    /// Most pods have none.
+    pub needs: Option<Box<Needs>>,
     /// When `needs` last changed.
     pub since: Time,
     pub wake: Option<Time>,
@@ -68,16 +69,21 @@ impl Entry {
             outcome: None,
             effort: Effort::NotRunning,
             job: None,
-            needs: Needs::default(),
+            needs: None,
             since: Time::default(),
             wake: None,
             teardown: Teardown::None,
             history: synced.then_some(false),
-            lingering: false, overstaying: false,
+            lingering: false,
+            overstaying: false,
             wants_events: false,
             minds_its_node: false,
             memory: events.map(|events| Box::new(Memory { events, ..Memory::default() })),
         }
+    }
+
+    pub fn needs(&self) -> &Needs {
+        self.needs.as_deref().unwrap_or(Needs::NONE)
     }
 
     /// False if the pod is just as it was.
@@ -106,7 +112,7 @@ impl Entry {
 
     /// Sorts the most urgent first.
     pub fn urgency(&self) -> impl Ord + use<> {
-        (self.needs.action != Some(Action::Repair), self.needs.action.is_none(), self.since)
+        (self.needs().action != Some(Action::Repair), self.needs().action.is_none(), self.since)
     }
 }
 

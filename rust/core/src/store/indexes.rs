@@ -59,7 +59,7 @@ impl Indexes {
             _ => {}
         }
         self.timers.extend(entry.wake.map(|wake| (wake, uid.clone())));
-        self.overdue.extend(entry.needs.is_overdue().then(|| (entry.since, uid.clone())));
+        self.overdue.extend(entry.needs().is_overdue().then(|| (entry.since, uid.clone())));
     }
 
     pub fn remove(&mut self, uid: &Uid, entry: &Entry) {
@@ -84,7 +84,7 @@ impl Indexes {
         if let Some(wake) = entry.wake {
             self.timers.remove(&(wake, uid.clone()));
         }
-        if entry.needs.is_overdue() {
+        if entry.needs().is_overdue() {
             self.overdue.remove(&(entry.since, uid.clone()));
         }
     }

@@ -52,7 +52,8 @@ type Uid = Arc<str>;
 pub struct Store {
     policy: Policy,
     mode: Mode,
-    entries: HashMap<Uid, Entry>,
+    /// Boxed, as up to half of a table's slots are empty.
+    entries: HashMap<Uid, Box<Entry>>,
     indexes: Indexes,
     /// One for each list and watch of pods.
     scopes: Vec<Scope>,
@@ -97,7 +98,7 @@ impl Store {
     fn apply(&mut self, pod: &Pod, scope: u16, now: Now, work: &mut Vec<WorkItem>) {
         let (uid, mut entry) = self.take(&pod.meta.uid).unwrap_or_else(|| {
             let events = self.early_events.take(&pod.meta.uid);
-            (Uid::from(&*pod.meta.uid), Entry::new(scope, self.scopes[usize::from(scope)].synced, events))
+            (Uid::from(&*pod.meta.uid), Box::new(Entry::new(scope, self.scopes[usize::from(scope)].synced, events)))
         });
         entry.listing = self.scopes[usize::from(scope)].listing;
         if entry.node.as_deref().unwrap_or_default() != pod.node {
@@ -150,7 +151,7 @@ impl Store {
         };
         let judgement = judge(pod, &facts, &self.policy, now.wall);
         let plan = Plan::new(pod, &facts, &judgement, &self.mode, entry.history, now.wall);
-        let is_new = plan.needs != entry.needs;
+        let is_new = plan.needs != *entry.needs();
         if is_new {
             entry.since = if let Occasion::Woken(at) = occasion { at } else { now.wall };
         }
@@ -162,7 +163,8 @@ impl Store {
         }
 
         entry.teardown = plan.teardown(entry.since);
-        (entry.needs, entry.wake, entry.history) = (plan.needs, plan.wake, Some(plan.history));
+        (entry.needs, entry.wake, entry.history) =
+            (plan.needs.any().then(|| Box::new(plan.needs)), plan.wake, Some(plan.history));
         let stuck = plan.stuck.map(|finding| (finding, held_by(pod)));
         entry.outcome = Some(judgement.cause.outcome());
         entry.lingering = ended && pod.containers.iter().any(Container::is_running);
@@ -195,13 +197,13 @@ impl Store {
             || entry.outcome.is_some() && pod.condition_true(ConditionKind::Finished).is_some()
     }
 
-    fn take(&mut self, uid: &str) -> Option<(Uid, Entry)> {
+    fn take(&mut self, uid: &str) -> Option<(Uid, Box<Entry>)> {
         let (uid, entry) = self.entries.remove_entry(uid)?;
         self.indexes.remove(&uid, &entry);
         Some((uid, entry))
     }
 
-    fn put(&mut self, uid: Uid, entry: Entry) {
+    fn put(&mut self, uid: Uid, entry: Box<Entry>) {
         self.indexes.add(&uid, &entry);
         self.entries.insert(uid, entry);
     }
@@ -239,7 +241,7 @@ impl Store {
         survey.known.namespaces.extend(self.namespaces.all());
         survey.known.jobs.extend(jobs);
         survey.known.events.extend(of_pods.chain(of_jobs));
-        let mut pods: Vec<_> = self.entries.values().filter_map(Entry::unpack).collect();
+        let mut pods: Vec<_> = self.entries.values().filter_map(|entry| entry.unpack()).collect();
         pods.sort_by(|a, b| (a.meta.created, &a.meta.name).cmp(&(b.meta.created, &b.meta.name)));
         for pod in &pods {
             survey.add_pod(pod);
@@ -278,7 +280,7 @@ impl Store {
 
     /// Every pod that needs something, for a new leader: half-finished ones, then the longest overdue.
     pub fn backlog(&self) -> Vec<Uid> {
-        let mut needy: Vec<_> = self.entries.iter().filter(|(_, entry)| entry.needs.any()).collect();
+        let mut needy: Vec<_> = self.entries.iter().filter(|(_, entry)| entry.needs.is_some()).collect();
         needy.sort_unstable_by_key(|(_, entry)| entry.urgency());
         needy.into_iter().map(|(uid, _)| uid.clone()).collect()
     }

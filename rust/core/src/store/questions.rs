@@ -25,9 +25,9 @@ impl Store {
     }
 
     /// The pods for the agent to sample.
-#[cfg(target_os = "linux")]
+    #[cfg(target_os = "linux")]
     pub fn hang_targets(&self, now: Time) -> Vec<Target> {
-        let pods = self.entries.values().filter(|entry| entry.outcome.is_some()).filter_map(super::Entry::unpack);
+        let pods = self.entries.values().filter(|entry| entry.outcome.is_some()).filter_map(|entry| entry.unpack());
         pods.filter_map(|pod| Target::of(&pod, &self.facts_of_namespace(&pod), &self.policy, now)).collect()
     }
 

@@ -145,6 +145,7 @@ pub enum PreStop {
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Status<'a> {
+    #[serde(with = "crate::api::compact")]
     pub id: Text<'a>,
     /// The container waits for its first start, and this status is of another image than the spec's.
     pub of_other_image: bool,
