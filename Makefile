@@ -39,8 +39,8 @@ lint: build ## Check style, types, layers and generated files
 	$(WITH) sh -c '"$$(python tests/cluster/tools.py actionlint)/actionlint" .github/workflows/*.yaml'
 
 check-macos: ## Check that the Rust code compiles for a Mac
-	$(WITH) sh -c 'PATH=$$(python tests/cluster/tools.py "rust 1.88.*" "rust-std-aarch64-apple-darwin 1.88.*"):$$PATH; \
-		PYO3_NO_PYTHON=1 RUSTFLAGS=-Dwarnings cargo check --locked --target aarch64-apple-darwin --target-dir target/macos'
+	$(WITH) sh -ec 'rust=$$(python tests/cluster/tools.py "rust 1.96.*" "rust-std-aarch64-apple-darwin 1.96.*"); \
+		PATH=$$rust:$$PATH PYO3_NO_PYTHON=1 RUSTFLAGS=-Dwarnings cargo check --locked --target aarch64-apple-darwin --target-dir target/macos'
 
 format: ## Format the code
 	$(WITH) ruff format
