@@ -3,6 +3,7 @@
 import itertools
 import signal
 import time
+from functools import partial
 
 import pytest
 
@@ -136,19 +137,23 @@ def test_a_leader_cut_off_from_its_lease_stops_before_the_standby_starts(api, pa
 
 
 def test_a_leader_rides_out_short_storms_and_a_flapping_or_slow_link(api, pair):
-    leader, standby = pair(*timings(8, 6, 0.4))
+    leader, standby = pair(*timings(20, 12, 0.4))
     proxy, flaps = leader.proxy, itertools.cycle(["reset", None, 500, None])
     troubles = [lambda _: 429, lambda _: 500, lambda _: next(flaps), lambda _: "hang"]
+
+    def has_recovered(healed):
+        """Storms with no watch between them would add up to one long blindness, for which it gives way."""
+        answered = [it for it in proxy.requests if it.at > healed and it.status == 200]
+        holds = any(it.is_pod_watch and time.monotonic() > it.at + 1.5 for it in answered)
+        return holds and any(it.method == "PUT" for it in answered)
 
     for trouble in troubles:
         proxy.fault = trouble
         proxy.cut()
         time.sleep(1.2)
         proxy.heal()
-        healed = time.monotonic()
-        eventually(
-            lambda healed=healed: any(it.at > healed and it.status == 200 for it in proxy.writes()), what=leader.output
-        )
+        proxy.cut()
+        eventually(partial(has_recovered, time.monotonic()), what=leader.output)
     proxy.delay = 1.0
 
     finishes_a_pod(api, leader)

@@ -1,7 +1,6 @@
-"""A real Prometheus, which finds its targets as the operator would from the chart's ServiceMonitor."""
+"""A real Prometheus, with the targets that the operator would find for the chart's ServiceMonitor."""
 
 import json
-import re
 
 import urllib3
 
@@ -15,21 +14,22 @@ def programs(host):
         return tools.debian("prometheus", with_dependencies=True) / "usr/bin"
 
 
+def _targets(api, monitor):
+    """Debian's build cannot discover them by itself."""
+    selector, (wanted,) = monitor["spec"]["selector"]["matchLabels"], monitor["spec"]["endpoints"]
+    for service in api.list("services", labelSelector=",".join(map("=".join, selector.items()))):
+        name = service["metadata"]["name"]
+        for subset in eventually(lambda name=name: (api.find(f"endpoints/{name}") or {}).get("subsets")):
+            ports = [it["port"] for it in subset["ports"] if it["name"] == wanted["port"]]
+            addresses = subset.get("addresses", []) + subset.get("notReadyAddresses", [])
+            targets = [f"{address['ip']}:{port}" for address in addresses for port in ports]
+            yield {"targets": targets, "labels": {"namespace": api.namespace, "service": name}}
+
+
 class Prometheus:
     def __init__(self, cluster, monitor):
-        def keeping(label, value):
-            return {"action": "keep", "source_labels": [f"__meta_kubernetes_{label}"], "regex": value}
-
-        def copying(label, target):
-            return {"source_labels": [f"__meta_kubernetes_{label}"], "target_label": target}
-
-        selector, (endpoint,) = monitor["spec"]["selector"]["matchLabels"], monitor["spec"]["endpoints"]
-        steps = [keeping("service_label_" + re.sub(r"\W", "_", key), value) for key, value in selector.items()]
-        steps += [keeping("endpoint_port_name", endpoint["port"])]
-        steps += [copying("namespace", "namespace"), copying("service_name", "service"), copying("pod_name", "pod")]
-        source = {"role": "endpoints", "kubeconfig_file": str(cluster.kubeconfig)}
-        source["namespaces"] = {"names": [monitor["metadata"]["namespace"]]}
-        job = {"job_name": "lastcall", "kubernetes_sd_configs": [source], "relabel_configs": steps}
+        api = cluster.api.within(monitor["metadata"]["namespace"])
+        job = {"job_name": "lastcall", "static_configs": list(_targets(api, monitor))}
         config, self._address = cluster.host.folder / "prometheus.json", f"127.0.0.1:{free_port()}"
         config.write_text(json.dumps({"global": {"scrape_interval": "1s"}, "scrape_configs": [job]}))
         flags = [f"--config.file={config}", f"--web.listen-address={self._address}", "--storage.tsdb.path=/run/tsdb"]
