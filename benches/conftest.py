@@ -6,6 +6,7 @@ import pytest
 
 from benches import workload as workloads
 from benches.results import Results
+from benches.timing import Stopwatch
 from tests.cluster import tools
 from tests.cluster.cluster import running
 
@@ -23,11 +24,16 @@ def pytest_configure(config):
     config.option.timeout = 1800
 
 
+@pytest.hookimpl(trylast=True)
 def pytest_terminal_summary(terminalreporter, config):
     results = config.stash[_RESULTS]
     if results.rows and not config.option.tiny:
         terminalreporter.section("against the targets")
         terminalreporter.line(results.write(config.rootpath / ".benchmarks"))
+        misses = [row for row in results.rows if not row.met]
+        terminalreporter.section(f"{len(misses)} of {len(results.rows)} targets missed")
+        for row in misses:
+            terminalreporter.line(f"{row.measure}: {row.found}; the target is {row.target}", red=True)
 
 
 @pytest.fixture(scope="session")
@@ -42,9 +48,11 @@ def results(request):
 
 
 @pytest.fixture
-def once(benchmark):
-    """For a benchmark of whole processes, which takes its own readings."""
-    return lambda function: benchmark.pedantic(function, rounds=1)
+def stopwatch(request):
+    stopwatch = Stopwatch()
+    request.node.add_marker(pytest.mark.benchmark(timer=stopwatch, group=request.path.stem.removeprefix("test_")))
+    stopwatch.benchmark = request.getfixturevalue("benchmark")
+    return stopwatch
 
 
 @pytest.fixture(scope="session")
@@ -61,7 +69,7 @@ def cluster():
 
 @pytest.fixture(scope="session")
 def informer():
-    """The client-go peer's program, or None."""
+    """The client-go peer's program, or None where Go is missing."""
     if not shutil.which("go"):
         return None
     program = tools.CACHE / "informer"

@@ -34,6 +34,10 @@ class Results:
             Row(measure, f"{_figure(found)} {unit}{detail}", f"at most {at_most:g} {unit}", found <= at_most)
         )
 
+    def limit_added(self, measure, ours, without, unit, *, at_most):
+        detail = f" ({_figure(ours)} {unit} against {_figure(without)})"
+        self.limit(measure, (ours / max(without, 1e-9) - 1) * 100, "%", at_most=at_most, detail=detail)
+
     def write(self, folder):
         model = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
         processor = model[1] if model else platform.machine()

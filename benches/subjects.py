@@ -1,7 +1,6 @@
 """Daemons under measurement, each against a replaying server."""
 
 import contextlib
-import json
 import signal
 import subprocess
 import time
@@ -10,46 +9,49 @@ from pathlib import Path
 
 import psutil
 
+from benches.policy import fifty_rules
 from benches.replay import Replay
+from benches.workload import KINDS
 from lastcall import classify
 from tests.cluster.cluster import free_port
 from tests.support.replica import Replica
 from tests.support.waiting import eventually
 
+MIB = 2**20
+
 
 class Informer(Replica):
     """The client-go peer, which serves the same probe and metrics."""
 
-    def __init__(self, log, program, server):
+    def __init__(self, log, command, server):
         self._log, self.port = log, free_port()
         with log.open("w") as file:
             self.process = subprocess.Popen(
-                [program, server.url, server.authority, f"127.0.0.1:{self.port}"], stderr=file
+                [*command, server.url, server.authority, f"127.0.0.1:{self.port}"], stderr=file
             )
 
 
-def _lastcall(log, server, flags):
-    cluster = {"name": "c", "cluster": {"server": server.url, "certificate-authority": str(server.authority)}}
-    context = {"name": "c", "context": {"cluster": "c", "user": "u"}}
-    user = {"name": "u", "user": {"token": "unchecked"}}
-    config = {"current-context": "c", "clusters": [cluster], "contexts": [context], "users": [user]}
-    log.with_name("config").write_text(json.dumps(config))
-    return Replica(log, f"--kubeconfig={log.with_name('config')}", *flags)
-
-
 @contextlib.contextmanager
-def synced(workload, pods, folder, *flags, informer=None):
-    """Yields the server, and lastcall or the informer once it has judged every pod, and judged it rightly."""
+def synced(workload, pods, folder, *flags, informer=None, command="run"):
+    """Yields the server, and lastcall or the informer once it has judged every pod, and judged it rightly.
+
+    lastcall has fifty rules loaded. The informer watches pods alone.
+    """
     with contextlib.closing(Replay(workload, pods, folder)) as server:
-        daemon = Informer(folder / "log", informer, server) if informer else _lastcall(folder / "log", server, flags)
+        if informer:
+            daemon = Informer(folder / "log", informer, server)
+        else:
+            flags = [f"--kubeconfig={server.kubeconfig}", fifty_rules(folder), *flags]
+            daemon = Replica(folder / "log", *flags, command=command)
         try:
             server.call("await_first_list")
             daemon.start_cpu = cpu(daemon)
             server.call("release")
-            server.call("await_watch")
+            server.call("await_watches", resources=KINDS if command == "run" and not informer else ["pods"])
             daemon.ready(300)
             daemon.sync_cpu = cpu(daemon) - daemon.start_cpu
-            assert_verdicts(daemon, workload, pods)
+            if command == "run":
+                assert_verdicts(daemon, workload, pods)
             yield server, daemon
         finally:
             daemon.stop(signal.SIGKILL)

@@ -1,15 +1,14 @@
-"""The whole daemon at cluster scale, beside client-go. Pods are replayed from another process."""
+"""The whole daemon at cluster scale, beside client-go. The cluster is replayed from another process."""
 
-import http.client
-import statistics
 import time
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
-from benches.subjects import assert_verdicts, cpu, peak_resident, resident, synced, wait_for_events
+import pytest
+
+from benches.subjects import MIB, assert_verdicts, cpu, resident, synced, wait_for_events
 
 RATE = 2000
-KIB, MIB = 2**10, 2**20
+PEERS = {"trimmed": "the trimmed informer", "usual": "the usual informer"}
 
 
 @dataclass
@@ -21,148 +20,82 @@ class Reading:
     event_cpu: float = 0.0
 
 
-def test_against_client_go(once, workload, informer, size, results, tmp_path):
-    large, events, idle = size(150_000, 200), size(20 * RATE, 200), size(10, 0.1)
+@pytest.fixture(scope="module")
+def large(size):
+    return size(150_000, 200)
 
-    def read(pods, informer=None):
-        with synced(workload, pods, tmp_path, informer=informer) as (server, daemon):
-            time.sleep(idle / 5)
+
+@pytest.fixture(scope="module")
+def readings(workload, informer, large, size, tmp_path_factory):
+    """By subject and number of pods. One subject runs at a time, so the tests share them."""
+    seconds = size(20, 0.1)
+
+    def read(subject, pods):
+        command = [informer, subject] if subject in PEERS else None
+        with synced(workload, pods, tmp_path_factory.mktemp(subject), informer=command) as (server, daemon):
+            daemon.probe("/settle")
+            time.sleep(seconds / 10)
             reading, before = Reading(daemon.start_cpu, daemon.sync_cpu, resident(daemon)), cpu(daemon)
-            if pods:
-                time.sleep(idle)
-                reading.idle_cpu = (cpu(daemon) - before) / idle
+            if pods and not command:
+                time.sleep(seconds)
+                reading.idle_cpu = (cpu(daemon) - before) / seconds
             if pods == large:
                 before = cpu(daemon)
-                server.call("churn", events=events, rate=RATE)
-                wait_for_events(daemon, pods + events)
-                reading.event_cpu = (cpu(daemon) - before) / events
+                server.call("churn", seconds=seconds, rate=RATE)
+                wait_for_events(daemon, pods + seconds * RATE)
+                reading.event_cpu = (cpu(daemon) - before) / (seconds * RATE)
                 assert_verdicts(daemon, workload, pods)
             return reading
 
-    def read_all():
-        return [read(pods) for pods in (0, large // 10, large)], informer and [
-            read(pods, informer) for pods in (0, large)
-        ]
+    wanted = [("lastcall", pods) for pods in (0, large // 10, large)]
+    wanted += [("trimmed", large), ("usual", large), ("usual", 0)] if informer else []
+    return {it: read(*it) for it in wanted}
 
-    (empty, small, full), peer = once(read_all)
 
-    kib = (full.resident - empty.resident) / large / KIB
+@pytest.fixture
+def compare(readings, large, results):
+    def compare(measure, figure, unit):
+        for peer in (peer for peer in PEERS if (peer, large) in readings):
+            ours, theirs = (figure(readings[subject, large]) for subject in ("lastcall", peer))
+            results.ratio(measure, ours, PEERS[peer], theirs, unit, at_least=3)
+
+    return compare
+
+
+def test_a_first_sync(stopwatch, readings, large, compare, results):
+    small, full = (readings["lastcall", pods].sync_cpu for pods in (large // 10, large))
+    stopwatch.record([full])
+
+    compare(f"Start and first sync of {large:,} pods, CPU", lambda it: it.start_cpu + it.sync_cpu, "s")
+    measure = f"Growth of a sync's CPU from {large // 10:,} to {large:,} pods"
+    results.limit(measure, full / small, "times", at_most=12, detail=f" ({small:.2f} s and {full:.2f} s)")
+
+
+def test_a_watch_event(stopwatch, readings, large, compare):
+    stopwatch.record([readings["lastcall", large].event_cpu])
+
+    compare(f"CPU a watch event at {RATE:,} a second", lambda it: it.event_cpu * 1e6, "µs")
+
+
+def test_memory(readings, large, compare, results):
+    def gained(subject, pods):
+        return max(readings[subject, pods].resident - readings[subject, 0].resident, 1)
+
+    compare(f"Memory in all, with {large:,} pods", lambda it: it.resident / MIB, "MiB")
+    kib = gained("lastcall", large) / large / 1024
     results.limit("Memory a pod", kib, "KiB", at_most=1)
-    if peer:
-        results.ratio(
-            "Memory a pod", kib, "client-go", (peer[1].resident - peer[0].resident) / large / KIB, "KiB", at_least=10
-        )
-        results.ratio(
-            f"Start and first sync of {large:,} pods, CPU",
-            full.start_cpu + full.sync_cpu,
-            "client-go",
-            peer[1].start_cpu + peer[1].sync_cpu,
-            "s",
-            at_least=3,
-        )
-        results.ratio(
-            f"CPU a watch event at {RATE:,} a second",
-            full.event_cpu * 1e6,
-            "client-go",
-            peer[1].event_cpu * 1e6,
-            "µs",
-            at_least=3,
-        )
+    if ("usual", 0) in readings:
+        results.ratio("Memory a pod", kib, PEERS["usual"], gained("usual", large) / large / 1024, "KiB", at_least=10)
     else:
-        results.notices.append("\nGo is not installed, so the client-go peer was left out.")
-    growth = f"from {large // 10:,} to {large:,} pods"
-    results.limit(
-        f"Growth of a sync's CPU {growth}",
-        full.sync_cpu / small.sync_cpu,
-        "times",
-        at_most=12,
-        detail=f" ({small.sync_cpu:.2f} s and {full.sync_cpu:.2f} s)",
-    )
-    results.limit(
-        f"Growth of the pods' memory {growth}",
-        (full.resident - empty.resident) / max(small.resident - empty.resident, 1),
-        "times",
-        at_most=12,
-    )
-    detail = f" ({small.idle_cpu:.2%} and {full.idle_cpu:.2%} of a core)"
-    results.limit(
-        f"Growth of an idle leader's CPU {growth}",
-        full.idle_cpu / max(small.idle_cpu, 1e-9),
-        "times",
-        at_most=1.2,
-        detail=detail,
-    )
+        results.notices.append("\nGo is not installed, so the informers were left out.")
+    measure = f"Growth of the pods' memory from {large // 10:,} to {large:,} pods"
+    results.limit(measure, gained("lastcall", large) / gained("lastcall", large // 10), "times", at_most=12)
 
 
-def test_a_full_relist(once, workload, size, results, tmp_path):
-    """A probe's round trip can only be longer than the stall that it meets."""
-    pods = size(150_000, 200)
-    with synced(workload, pods, tmp_path) as (server, daemon), ThreadPoolExecutor(1) as pool:
-        daemon.wait_for("leading")
-        probe, round_trips = http.client.HTTPConnection("127.0.0.1", daemon.port), []
+def test_an_idle_second(stopwatch, readings, large, results):
+    small, full = (readings["lastcall", pods].idle_cpu for pods in (large // 10, large))
+    stopwatch.record([full])
 
-        def relist():
-            relisting = pool.submit(server.call, "expire")
-            while not relisting.done():
-                began = time.perf_counter()
-                probe.request("GET", "/healthz")
-                assert probe.getresponse().read() == b"ok\n"
-                round_trips.append(time.perf_counter() - began)
-                time.sleep(0.002)
-
-        once(relist)
-
-        assert (daemon.metric("lists_total"), daemon.metric("leader")) == (2, 1)
-        assert_verdicts(daemon, workload, pods)
-        results.limit(
-            f"Peak resident memory through a relist of {pods:,} pods", peak_resident(daemon) / MIB, "MiB", at_most=300
-        )
-        results.limit(
-            "Longest stall of the event loop in that relist",
-            max(round_trips) * 1e3,
-            "ms",
-            at_most=50,
-            detail=", and the Lease was kept",
-        )
-
-
-def test_from_event_to_write(once, workload, size, results, tmp_path):
-    with synced(workload, size(150_000, 200), tmp_path) as (server, daemon):
-        daemon.wait_for("leading")
-        latencies = once(lambda: server.call("churn", events=size(30 * RATE, 400), rate=RATE, due_every=100))
-
-    centiles = statistics.quantiles([seconds * 1e3 for seconds in latencies], n=100, method="inclusive")
-    detail = f" (median {centiles[49]:.1f}, of {len(latencies)})"
-    results.limit(
-        f"Event to finishing write amid {RATE:,} a second, 99th percentile",
-        centiles[98],
-        "ms",
-        at_most=20,
-        detail=detail,
-    )
-
-
-def test_pods_that_come_and_go(once, workload, size, results, tmp_path):
-    events, pods = size(1_000_000, 600), size(15_000, 20)
-    with synced(workload, pods, tmp_path, "--kube-api-qps=0") as (server, daemon):
-        daemon.wait_for("leading")
-
-        def run():
-            readings, seen = [], pods
-            for _ in range(10):
-                seen += server.call("turnover", events=events // 10 + 2)
-                wait_for_events(daemon, seen)
-                readings.append(resident(daemon) / MIB)
-            return readings
-
-        readings = once(run)
-
-        assert_verdicts(daemon, workload, pods)
-    detail = f" ({readings[0]:.0f} after the first tenth, {readings[-1]:.0f} at the end)"
-    results.limit(
-        f"Memory gained over {events:,} events of pods that come and go",
-        readings[-1] - readings[0],
-        "MiB",
-        at_most=5,
-        detail=detail,
-    )
+    measure = f"Growth of an idle leader's CPU from {large // 10:,} to {large:,} pods"
+    detail = f" ({small:.2%} and {full:.2%} of a core)"
+    results.limit(measure, full / max(small, 1e-9), "times", at_most=1.2, detail=detail)

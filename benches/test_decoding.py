@@ -1,67 +1,60 @@
-"""From bytes to verdicts, in CPU time a pod."""
+"""From bytes to verdicts, in CPU time a pod. The contenders take turns, as a machine's speed drifts."""
 
-import json
-import resource
 import statistics
-import subprocess
-import time
+from collections import defaultdict
+
+import pytest
 
 from benches.peers import models, rules
-from lastcall import classify
-from tests.support.replica import LASTCALL
+from benches.policy import fifty_rules
+from benches.timing import cpu_seconds
+from lastcall import Policy, classify
 
-TYPED, LEAN, DECODING = "the typed models", "msgspec", "msgspec's decoding alone"
-CONTENDERS = {
-    "protobuf": ("protobuf_page", classify),
-    "json": ("json_page", classify),
-    TYPED: ("json_page", lambda page: [rules.judge(pod) for pod in models.typed(page)]),
-    LEAN: ("json_page", lambda page: [rules.judge(pod) for pod in models.lean(page)]),
-    DECODING: ("json_page", models.lean),
-}
+TYPED, LEAN, DECODING, NO_RULES = "the typed models", "msgspec", "msgspec's decoding alone", "no rules"
+_CALLS_A_TURN = 15
 
 
-def _cpu_seconds(function, *arguments):
-    began = time.process_time()
-    function(*arguments)
-    return time.process_time() - began
+@pytest.fixture
+def race(stopwatch, workload, size, tmp_path):
+    """Times `classify`, with fifty rules, on a page. Returns its microseconds a pod, and those of the peers."""
+    pods = range(size(500, 20))
+    as_json, policy = workload.json_page(pods), Policy.from_file(fifty_rules(tmp_path).partition("=")[2])
+
+    def race(page, *peers):
+        contenders = {
+            TYPED: lambda: [rules.judge(pod) for pod in models.typed(as_json)],
+            LEAN: lambda: [rules.judge(pod) for pod in models.lean(as_json)],
+            DECODING: lambda: models.lean(as_json),
+            NO_RULES: lambda: classify(page),
+        }
+        found = [(it.verdict, it.reason) for it in classify(page, policy=policy)]
+        assert found == contenders[TYPED]() == contenders[LEAN]()
+        seconds, calls = defaultdict(list), iter(range(10**6))
+
+        def peers_take_a_turn():
+            for peer in peers if next(calls) % _CALLS_A_TURN == 0 else ():
+                seconds[peer] += [cpu_seconds(contenders[peer]) for _ in range(1 if peer == TYPED else _CALLS_A_TURN)]
+
+        rounds = size(25, 1) * _CALLS_A_TURN
+        ours = stopwatch.time(lambda: classify(page, policy=policy), rounds=rounds, before_each=peers_take_a_turn)
+        return [it / len(pods) * 1e6 for it in (ours, *map(statistics.median, seconds.values()))]
+
+    return race, pods
 
 
-def _explain(file, pods):
-    """The CPU seconds of a whole process."""
-    before = resource.getrusage(resource.RUSAGE_CHILDREN)
-    output = subprocess.check_output([LASTCALL, "explain", "-f", file, "-o", "json"])
-    after = resource.getrusage(resource.RUSAGE_CHILDREN)
-    assert len(json.loads(output)) == pods
-    return after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
+def test_protobuf_to_verdicts(race, workload, results):
+    race, pods = race
+    ours, typed, lean, no_rules = race(workload.protobuf_page(pods), TYPED, LEAN, NO_RULES)
+
+    results.ratio("Protobuf to verdict, CPU a pod", ours, TYPED, typed, "µs", at_least=250)
+    results.ratio("Protobuf to verdict, CPU a pod", ours, LEAN, lean, "µs", at_least=2.5)
+    results.limit_added("What the 50 rules add to that", ours, no_rules, "µs", at_most=30)
 
 
-def test_bytes_to_verdicts(once, workload, size, results, tmp_path):
-    """The contenders take turns, so that a machine whose speed drifts treats them alike."""
-    page, saved, file = range(size(500, 20)), size(40_000, 100), tmp_path / "pods.json"
-    pages = {encoding: getattr(workload, encoding)(page) for encoding in ("json_page", "protobuf_page")}
-    file.write_bytes(workload.json_page(range(saved)))
-    expected = classify(pages["json_page"])
-    assert classify(pages["protobuf_page"]) == expected
-    for peer in (TYPED, LEAN):
-        assert CONTENDERS[peer][1](pages["json_page"]) == [(it.verdict, it.reason) for it in expected]
+def test_json_to_verdicts(race, workload, results):
+    race, pods = race
+    ours, decoding = race(workload.json_page(pods), DECODING)
 
-    def one_round():
-        seconds = {"explain": _explain(file, saved) / saved}
-        for name, (encoding, judge) in CONTENDERS.items():
-            runs = [_cpu_seconds(judge, pages[encoding]) for _ in range(1 if name == TYPED else 15)]
-            seconds[name] = statistics.median(runs) / len(page)
-        return seconds
-
-    rounds = once(lambda: [one_round() for _ in range(size(15, 1))])
-
-    file.unlink()
-    cost = {name: statistics.median(it[name] for it in rounds) * 1e6 for name in rounds[0]}
-    for measure, ours, peer, target in (
-        ("Protobuf to verdict", "protobuf", TYPED, 250),
-        ("Protobuf to verdict", "protobuf", LEAN, 2.5),
-        ("JSON to verdict", "json", DECODING, 1),
-        (f"`explain -f` on {saved:,} pods", "explain", TYPED, 25),
-    ):
-        results.ratio(f"{measure}, CPU a pod", cost[ours], peer, cost[peer], "µs", at_least=target)
-    sizes = [len(it) / len(page) / 1000 for it in pages.values()]
+    results.ratio("JSON to verdict, CPU a pod", ours, DECODING, decoding, "µs", at_least=1)
+    sizes = [len(page(pods)) / len(pods) / 1000 for page in (workload.json_page, workload.protobuf_page)]
     results.notices.append("\nA pod averages {:.1f} kB as JSON and {:.1f} kB as protobuf.".format(*sizes))

@@ -61,7 +61,7 @@ class Contest:
 
 
 @pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGKILL], ids=["graceful", "crash"])
-def test_succession(once, cluster, size, results, number):
+def test_succession(stopwatch, cluster, size, results, number):
     timings, rounds = size((15, 10, 2), (2, 1.5, 0.3)), size(9 if number == signal.SIGTERM else 3, 1)
 
     def measure(kind):
@@ -69,7 +69,8 @@ def test_succession(once, cluster, size, results, number):
             contest = Contest(cluster, kind, timings, stack)
             return [contest.succession(number) * 1e3 for _ in range(rounds)]
 
-    ours, theirs = once(lambda: (measure("lastcall"), measure("client-go")))
+    ours, theirs = measure("lastcall"), measure("client-go")
+    stopwatch.record([it / 1e3 for it in ours])
 
     if number == signal.SIGTERM:
         results.limit(f"Graceful handover, median of {rounds}", statistics.median(ours), "ms", at_most=100)

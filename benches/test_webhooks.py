@@ -11,7 +11,7 @@ from tests.support.servers import Receiver
 from tests.support.waiting import eventually
 
 
-def test_bad_receivers(once, cluster, size, results, tmp_path):
+def test_bad_receivers(stopwatch, cluster, size, results, tmp_path):
     pods, rounds = size(1000, 10), size(6, 1)
 
     def finishing_time(*answers):
@@ -39,9 +39,11 @@ def test_bad_receivers(once, cluster, size, results, tmp_path):
         """The two take turns at going first."""
         arms = [(200,), (200, "hang", 404)]
         times = {arm: finishing_time(*arm) for arm in (arms if number % 2 else reversed(arms))}
-        return (times[arms[1]] / times[arms[0]] - 1) * 100
+        return times[arms[0]], times[arms[1]]
 
-    added = once(lambda: [one_round(number) for number in range(rounds)])
+    pairs = [one_round(number) for number in range(rounds)]
+    stopwatch.record([with_bad for _, with_bad in pairs])
+    added = [(with_bad / without - 1) * 100 for without, with_bad in pairs]
 
     detail = f" (median of {rounds} pairs, from {min(added):.0f} to {max(added):.0f})"
     measure = f"Time that bad receivers add to finishing {pods:,} pods"

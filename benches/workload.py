@@ -1,9 +1,17 @@
-"""Realistic pods: shaped by the real API server, then copied under new names for sizes that it cannot hold."""
+"""A realistic cluster: objects shaped by the real API server, then copied under new names for sizes it cannot hold."""
 
+import json
+import math
+import time
 from collections import Counter
 from dataclasses import dataclass
+from datetime import UTC, datetime
 
+from benches import protobuf
 from tests.support import recorded
+
+PODS_A_NODE, PODS_A_JOB, NAMESPACES = 30, 10, 200
+KINDS = {"pods": b"Pod", "events": b"Event", "jobs": b"Job", "nodes": b"Node", "namespaces": b"Namespace"}
 
 _PROTOBUF = {"Accept": "application/vnd.kubernetes.protobuf"}
 _PATIENT = {"lastcall/drain": "10000h", "lastcall/image-pull-grace": "10000h"}
@@ -19,40 +27,26 @@ _MIX = {
     "sidecar-outlives-main": 1,
     "image-pull-backoff": 1,
 }
-_NUMBER = b"0" * 12
-
-
-def varint(number):
-    return bytes([number]) if number < 128 else bytes([number & 127 | 128]) + varint(number >> 7)
-
-
-def delimited(number, content):
-    return varint(number << 3 | 2) + varint(len(content)) + content
-
-
-def envelope(kind, raw):
-    return b"k8s\0" + delimited(1, delimited(1, b"v1") + delimited(2, kind)) + delimited(2, raw)
-
-
-def _unwrap(enveloped):
-    """The object's own bytes, which follow the prefix and a short TypeMeta."""
-    rest, length, shift = enveloped[6 + enveloped[5] + 1 :], 0, 0
-    for used, byte in enumerate(rest, 1):
-        length, shift = length | (byte & 127) << shift, shift + 7
-        if byte < 128:
-            return rest[used : used + length]
-    raise ValueError("no object")
+# What a copy replaces. It keeps their lengths, and so stays valid protobuf.
+_POD, _JOB, _NODE, _NAMESPACE = "-000000000000", "-900000000000", "node-0000", "team-000"
+_EVENT_TIME = 1_700_000_000
 
 
 @dataclass(frozen=True)
 class Template:
-    """A pod whose name and UID end in twelve zeros. Its copies keep its length, and so stay valid protobuf."""
-
     json: bytes
     protobuf: bytes
 
-    def copy(self, encoding, number):
-        return getattr(self, encoding).replace(b"-" + _NUMBER, b"-%012d" % number)
+    def copy(self, encoding, number, place=None):
+        """For the pod of that number, or in the Job and on the node of the pod numbered `place`."""
+        place = number if place is None else place
+        return (
+            getattr(self, encoding)
+            .replace(_POD.encode(), b"-%012d" % number)
+            .replace(_JOB.encode(), b"-9%011d" % (place // PODS_A_JOB))
+            .replace(_NODE.encode(), b"node-%04d" % (place // PODS_A_NODE))
+            .replace(_NAMESPACE.encode(), b"team-%03d" % (place // PODS_A_JOB % NAMESPACES))
+        )
 
 
 @dataclass(frozen=True)
@@ -60,49 +54,127 @@ class Workload:
     cycle: list[Template]
     due: Template
     """Stuck, with no drain."""
+    job: Template
+    node: Template
+    namespace: Template
+    started: Template
+    pull_failed: Template
 
-    def pod(self, encoding, number):
-        return self.cycle[number % len(self.cycle)].copy(encoding, number)
+    def pod(self, encoding, number, place=None):
+        return self.cycle[number % len(self.cycle)].copy(encoding, number, place)
+
+    def event(self, encoding, number):
+        """About the pod of that number. In protobuf it has only just happened."""
+        cannot_pull = number % len(self.cycle) == len(self.cycle) - 1
+        event = (self.pull_failed if cannot_pull else self.started).copy(encoding, number)
+        return event.replace(protobuf.varint(_EVENT_TIME), protobuf.varint(int(time.time())))
+
+    def listing(self, resource, pods):
+        """How many of a resource a cluster with so many pods has, and a function that makes each."""
+
+        def one_for_every(step, make):
+            return math.ceil(pods / step), lambda encoding, number: make(encoding, number * step)
+
+        return {
+            "pods": (pods, self.pod),
+            "events": one_for_every(9, self.event),
+            "jobs": one_for_every(PODS_A_JOB, self.job.copy),
+            "nodes": one_for_every(PODS_A_NODE, self.node.copy),
+            "namespaces": (NAMESPACES, one_for_every(PODS_A_JOB, self.namespace.copy)[1]),
+        }[resource]
 
     def json_page(self, numbers):
-        items = b",".join(self.pod("json", number) for number in numbers)
-        return b'{"kind":"PodList","apiVersion":"v1","metadata":{"resourceVersion":"1"},"items":[%b]}' % items
+        return json_page(b"Pod", (self.pod("json", number) for number in numbers))
 
-    def protobuf_page(self, numbers, token=""):
-        metadata = delimited(1, delimited(2, b"1") + delimited(3, token.encode()))
-        return envelope(
-            b"PodList", metadata + b"".join(delimited(2, self.pod("protobuf", number)) for number in numbers)
-        )
+    def protobuf_page(self, numbers):
+        return protobuf.page(b"Pod", (self.pod("protobuf", number) for number in numbers))
 
 
-def frame(kind, pod):
-    event = delimited(1, kind) + delimited(2, delimited(1, envelope(b"Pod", pod)))
-    return len(event).to_bytes(4, "big") + event
+def json_page(kind, items, token=""):
+    metadata = json.dumps({"resourceVersion": "1", "continue": token}).encode()
+    return b'{"kind":"%bList","apiVersion":"v1","metadata":%b,"items":[%b]}' % (kind, metadata, b",".join(items))
 
 
-def _template(api, recording, annotations):
-    name = f"{recording}-{len(annotations)}-{_NUMBER.decode()}"
-    labels = {"lastcall/enabled": "true", "job-name": "nightly-report-29412", "app.kubernetes.io/name": "report"}
-    pod = recorded.manifest(recording, name, annotations=annotations, labels=labels)
-    pod["metadata"]["ownerReferences"] = [
-        {"apiVersion": "batch/v1", "kind": "Job", "name": "report", "uid": api.job_uid}
-    ]
+def _read_back(api, path, uids):
+    """`uids` gives each UID the ending that copies replace."""
+    encodings = [api.raw("GET", path).strip(), protobuf.unwrap(api.raw("GET", path, headers=_PROTOBUF))]
+    for uid, ending in uids.items():
+        encodings = [it.replace(uid.encode(), (uid[: -len(ending)] + ending).encode()) for it in encodings]
+    return Template(*encodings)
+
+
+def _owner(thing):
+    return [{key: thing[key] for key in ("apiVersion", "kind")} | {k: thing["metadata"][k] for k in ("name", "uid")}]
+
+
+def _job(api):
+    """A run of a CronJob, which the Job controller leaves alone."""
+    spec = {"parallelism": PODS_A_JOB, "template": {"spec": recorded.load(recorded.STUCK)["spec"]}}
+    schedule = {"schedule": "0 3 * * *", "suspend": True, "jobTemplate": {"spec": spec}}
+    cron_job = api.create("cronjobs", {"metadata": {"name": "report"}, "spec": schedule})
+    metadata = {"name": f"report{_JOB}", "ownerReferences": _owner(cron_job)}
+    api.create("jobs", {"metadata": metadata, "spec": spec | {"managedBy": "example.com/nobody"}})
+    return api.patch(f"jobs/report{_JOB}/status", {"status": {"active": PODS_A_JOB}})
+
+
+def _node(api):
+    resources = {"cpu": "64", "memory": "256Gi", "ephemeral-storage": "500Gi", "pods": "110"}
+    pressures = [{"type": f"{it}Pressure", "status": "False"} for it in ("Memory", "Disk", "PID")]
+    images = [{"names": [f"registry.example/image-{n}@sha256:{n:064x}"], "sizeBytes": 1 << 30} for n in range(20)]
+    status = {"capacity": resources, "conditions": [*pressures, {"type": "Ready", "status": "True"}], "images": images}
+    return api.create("nodes", {"metadata": {"name": _NODE}, "spec": {"unschedulable": True}, "status": status})
+
+
+def _pod(api, job, recording, annotations):
+    name = f"{recording}-{len(annotations)}{_POD}"
+    labels = {"lastcall/enabled": "true", "job-name": job["metadata"]["name"], "app.kubernetes.io/name": "report"}
+    pod = recorded.manifest(recording, name, annotations=annotations, labels=labels, node=_NODE)
+    pod["metadata"]["ownerReferences"] = _owner(job)
     first = pod["spec"]["containers"][0]
     first["env"] = [{"name": f"REPORT_SETTING_{number}", "value": f"value-{number}"} for number in range(3)]
     first["resources"] = {"requests": {"cpu": "250m", "memory": "256Mi"}, "limits": {"memory": "1Gi"}}
     api.create("pods", pod, fieldManager="kube-controller-manager")
     # Ended pods are old news, and waiting ones never become slow starters while a benchmark runs.
     status = recorded.status(recording, age=-_DAY if recording == recorded.BAD_IMAGE else _DAY)
-    uid = api.patch(f"pods/{name}/status", {"status": status}, fieldManager="kubelet")["metadata"]["uid"].encode()
-    encodings = api.raw("GET", f"pods/{name}").strip(), _unwrap(api.raw("GET", f"pods/{name}", headers=_PROTOBUF))
-    return Template(*(it.replace(uid, uid[:-12] + _NUMBER) for it in encodings))
+    return api.patch(f"pods/{name}/status", {"status": status}, fieldManager="kubelet")
+
+
+def _event(api, pod, kind, reason, note):
+    about = {key: pod["metadata"][key] for key in ("name", "namespace", "uid")}
+    event = {
+        "metadata": {"name": f"{about['name']}.1884a3f0c2d1b7e5"},
+        "regarding": about | {"apiVersion": "v1", "kind": "Pod", "fieldPath": "spec.containers{main}"},
+        "eventTime": f"{datetime.fromtimestamp(_EVENT_TIME, UTC):%Y-%m-%dT%H:%M:%S.%fZ}",
+        "reportingController": "kubelet",
+        "reportingInstance": _NODE,
+    }
+    return api.create("events", event | {"type": kind, "reason": reason, "action": reason, "note": note})
 
 
 def shape(cluster):
-    api = cluster.new_namespace("batch")
-    spec = {"suspend": True, "template": {"spec": recorded.load(recorded.STUCK)["spec"]}}
-    api.job_uid = api.create("jobs", {"metadata": {"name": "report"}, "spec": spec})["metadata"]["uid"]
-    templates = {recording: _template(api, recording, _PATIENT) for recording in _MIX}
+    api = cluster.new_namespace(_NAMESPACE)
+    cluster.api.patch(f"namespaces/{_NAMESPACE}", {"metadata": {"labels": {"tier": "batch"}}})
+    job, node = _job(api), _node(cluster.api)
+    pods = {recording: _pod(api, job, recording, _PATIENT) for recording in _MIX}
+    due = _pod(api, job, recorded.STUCK, {})
+    started = _event(api, pods[recorded.HEALTHY], "Normal", "Started", "Started container main")
+    note = 'Failed to pull image "registry.example/report:7": dial tcp 192.0.2.1:443: connect: connection refused'
+    pull_failed = _event(api, pods[recorded.BAD_IMAGE], "Warning", "Failed", note)
+
+    # The pods share one UID, but for its ending, so that one Event can be about any of them.
+    uids = {it["metadata"]["uid"]: due["metadata"]["uid"][: -len(_POD)] + _POD for it in [*pods.values(), due]}
+    uids |= {job["metadata"]["uid"]: _JOB, node["metadata"]["uid"]: _POD}
+
+    def template(resource, thing, api=api):
+        return _read_back(api, f"{resource}/{thing['metadata']['name']}", uids)
+
+    templates = {recording: template("pods", pod) for recording, pod in pods.items()}
     return Workload(
-        [templates[recording] for recording in Counter(_MIX).elements()], _template(api, recorded.STUCK, {})
+        cycle=[templates[recording] for recording in Counter(_MIX).elements()],
+        due=template("pods", due),
+        job=template("jobs", job),
+        node=template("nodes", node, cluster.api),
+        namespace=_read_back(cluster.api, f"namespaces/{_NAMESPACE}", {}),
+        started=template("events", started),
+        pull_failed=template("events", pull_failed),
     )

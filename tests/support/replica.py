@@ -24,9 +24,9 @@ def command(*arguments, environment=None, **options):
 
 
 class Replica:
-    """`lastcall run`, with JSON logs in a file."""
+    """`lastcall run`, or the agent, with JSON logs in a file."""
 
-    def __init__(self, log, *flags, environment=None):
+    def __init__(self, log, *flags, environment=None, command="run"):
         self._log, self.port = log, free_port()
         address = f"127.0.0.1:{self.port}"
         flags = [
@@ -37,7 +37,7 @@ class Replica:
         ]
         with log.open("w") as file:
             self.process = subprocess.Popen(
-                [LASTCALL, "run", *flags], stderr=file, env=os.environ | (environment or {})
+                [LASTCALL, command, *flags], stderr=file, env=os.environ | (environment or {})
             )
 
     def output(self):
