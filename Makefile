@@ -53,6 +53,7 @@ chaos: build ## 3 replicas, 2,000 pods, 100 faults; SEED repeats a run
 	$(WITH) python -m hack.chaos $(SEED)
 
 bench: build ## Measure against the peers, into .benchmarks/
+	$(WITH) python -m compileall -q python
 	$(WITH) pytest benches $(PYTEST_FLAGS)
 
 bench-smoke: build ## Run each benchmark once, at a tiny size

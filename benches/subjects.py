@@ -49,6 +49,7 @@ def synced(workload, pods, folder, *flags, informer=None, command="run"):
             server.call("release")
             server.call("await_watches", resources=KINDS if command == "run" and not informer else ["pods"])
             daemon.ready(300)
+            wait_until_at_rest(daemon, 0.5 if pods > 1000 else 0.05)
             daemon.sync_cpu = cpu(daemon) - daemon.start_cpu
             if command == "run":
                 assert_verdicts(daemon, workload, pods)
@@ -65,6 +66,15 @@ def assert_verdicts(daemon, workload, pods):
 
 def wait_for_events(daemon, count):
     eventually(lambda: daemon.metric("watch_events_total") >= count, 120, daemon.output)
+
+
+def wait_until_at_rest(daemon, seconds=0.5):
+    def is_at_rest():
+        before = cpu(daemon)
+        time.sleep(seconds)
+        return cpu(daemon) - before <= seconds / 4
+
+    eventually(is_at_rest)
 
 
 def cpu(daemon):

@@ -13,7 +13,7 @@ import uvloop
 
 from benches.subjects import synced
 from benches.timing import centiles_in_ms
-from benches.workload import PODS_A_NODE
+from benches.workload import node_of
 from tests.cluster.cluster import IS_ROOT, running
 from tests.support import admission, full_node
 from tests.support.objects import MAIN, job, pod, shell, sidecar
@@ -36,7 +36,7 @@ async def _bind_at_rate(endpoint, nodes, seconds):
         idle.put_nowait(connection)
 
     async def bind(number):
-        thing = admission.binding(f"pod-{number}", f"node-{number % nodes:04}")
+        thing = admission.binding(f"pod-{number}", f"node-{nodes[number % len(nodes)]:04}")
         request = {"uid": str(number), "namespace": "team-000", "operation": "CREATE", "object": thing}
         body, began = json.dumps({"request": request}).encode(), time.perf_counter()
         await asyncio.gather(call(b"/bindings", body), call(b"/bindings/backup", body))
@@ -52,7 +52,8 @@ async def _bind_at_rate(endpoint, nodes, seconds):
 def test_the_gate_on_a_node_with_no_teardown(stopwatch, workload, size, results, tmp_path):
     endpoint, pods = admission.Endpoint(tmp_path / "tls"), size(150_000, 200)
     with synced(workload, pods, tmp_path, *endpoint.flags) as (_, daemon):
-        latencies = uvloop.run(_bind_at_rate(endpoint, pods // PODS_A_NODE, size(30, 0.2)))
+        at_work = sorted({node_of(pod) for pod in range(pods) if workload.cycle[pod % 20] == workload.cycle[0]})
+        latencies = uvloop.run(_bind_at_rate(endpoint, at_work, size(30, 0.2)))
         assert daemon.metric("gate_bindings_total", result="admitted") == 2 * len(latencies)
     stopwatch.record(latencies)
 

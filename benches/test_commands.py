@@ -85,7 +85,7 @@ def test_audit(stopwatch, workload, size, results, tmp_path):
 
     ours = against_a_server(pods, LASTCALL, "audit", "-A", fifty_rules(tmp_path))
     stopwatch.record([ours.cpu])
-    assert "Unfinished" in output.read_text() or "Nothing" not in output.read_text(), output.read_text()
+    assert output.read_text() == f"Nothing is stuck among {pods:,} pods.\n"
     kubectl = next(it for folder in tools.kubernetes() if (it := folder / "kubectl").exists())
     theirs = against_a_server(pods // 10, kubectl, "get", "pods", "-A", "-ojson", f"--cache-dir={tmp_path}/cache")
     assert output.read_bytes().count(b'"kind": "Pod"') == pods // 10

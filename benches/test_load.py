@@ -9,9 +9,8 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from benches.policy import fifty_rules
-from benches.subjects import MIB, assert_verdicts, cpu, peak_resident, resident, synced, wait_for_events
+from benches.subjects import MIB, assert_verdicts, cpu, peak_resident, resident, synced, wait_for_events, wait_until_at_rest
 from benches.timing import centiles_in_ms
-from tests.support.waiting import eventually
 
 RATE = 2000
 EVENTS_RATE = 5000
@@ -68,12 +67,7 @@ def test_a_policy_reload(stopwatch, leader, pods, results, tmp_path):
     def reload():
         fifty_rules(tmp_path, lasting="10001h")
         daemon.wait_for("reloaded the policy file")
-        eventually(is_at_rest)
-
-    def is_at_rest():
-        before = cpu(daemon)
-        time.sleep(0.5)
-        return cpu(daemon) - before < 0.25
+        wait_until_at_rest(daemon)
 
     with probed(daemon) as round_trips:
         stopwatch.time(reload, clock=lambda: cpu(daemon))

@@ -27,9 +27,19 @@ _MIX = {
     "sidecar-outlives-main": 1,
     "image-pull-backoff": 1,
 }
+_CYCLE = sum(_MIX.values())
 # What a copy replaces. It keeps their lengths, and so stays valid protobuf.
 _POD, _JOB, _NODE, _NAMESPACE = "-000000000000", "-900000000000", "node-0000", "team-000"
 _EVENT_TIME = 1_700_000_000
+
+
+def node_of(pod):
+    """The pods of one node are all in the same state of the mix."""
+    return pod // (_CYCLE * PODS_A_NODE) * _CYCLE + pod % _CYCLE
+
+
+def _first_pod_on(node):
+    return node // _CYCLE * _CYCLE * PODS_A_NODE + node % _CYCLE
 
 
 @dataclass(frozen=True)
@@ -44,7 +54,7 @@ class Template:
             getattr(self, encoding)
             .replace(_POD.encode(), b"-%012d" % number)
             .replace(_JOB.encode(), b"-9%011d" % (place // PODS_A_JOB))
-            .replace(_NODE.encode(), b"node-%04d" % (place // PODS_A_NODE))
+            .replace(_NODE.encode(), b"node-%04d" % node_of(place))
             .replace(_NAMESPACE.encode(), b"team-%03d" % (place // PODS_A_JOB % NAMESPACES))
         )
 
@@ -65,7 +75,7 @@ class Workload:
 
     def event(self, encoding, number):
         """About the pod of that number. In protobuf it has only just happened."""
-        cannot_pull = number % len(self.cycle) == len(self.cycle) - 1
+        cannot_pull = number % _CYCLE == _CYCLE - 1
         event = (self.pull_failed if cannot_pull else self.started).copy(encoding, number)
         return event.replace(protobuf.varint(_EVENT_TIME), protobuf.varint(int(time.time())))
 
@@ -79,7 +89,7 @@ class Workload:
             "pods": (pods, self.pod),
             "events": one_for_every(9, self.event),
             "jobs": one_for_every(PODS_A_JOB, self.job.copy),
-            "nodes": one_for_every(PODS_A_NODE, self.node.copy),
+            "nodes": (_CYCLE * math.ceil(pods / _CYCLE / PODS_A_NODE), lambda encoding, number: self.node.copy(encoding, _first_pod_on(number))),
             "namespaces": (NAMESPACES, one_for_every(PODS_A_JOB, self.namespace.copy)[1]),
         }[resource]
 

@@ -36,6 +36,8 @@ __all__ = [
     "__version__",
     "check_pidfd",
     "continue_token",
+    "exit_when_out_of_memory",
+    "yaml_to_json",
     "format_duration",
     "inert",
     "parse_duration",
@@ -453,6 +455,12 @@ class Detector:
         """Samples the pods that are due, on a steady clock. Also returns the seconds until another is."""
 
 def continue_token(page: bytes) -> str: ...
+def yaml_to_json(text: bytes) -> bytes:
+    """One line for each document. Raises ValueError with a whole complaint."""
+
+def exit_when_out_of_memory(line: str, code: int) -> None:
+    """From now on, the core writes `line` to stderr and exits where it would abort."""
+
 def status_message(body: bytes) -> str | None:
     """The message of a metav1.Status, in either format."""
 

@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 import click
 
 from lastcall import _core
-from lastcall.cli import options, settings, terminal
+from lastcall.cli import memory, options, settings, terminal
 from lastcall.cli.types import Namespace
 from lastcall.errors import InputError
 from lastcall.kube.selection import Selection
@@ -64,6 +64,7 @@ def take_a_look(values: options.Values, *, only_findings: bool = False) -> Look:
     query = Query(values["namespaces"], values["all_namespaces"], values["selector"], values.get("targets", ()))
     look = Look(query, policy(values), values["now"], only_findings=only_findings)
     if values["files"]:
+        click.get_current_context().with_resource(memory.bounded())
         files.read_into(look, values["files"])
         return look
 

@@ -41,6 +41,7 @@ class Cache:
         self._waking_at = math.inf
         self._facts: list[Reflector] = []
         self._unstarted: asyncio.Queue[Reflector] = asyncio.Queue()
+        self._pods_listed = asyncio.Event()
         self._pods = [
             self._reflector(Source("pods", scope, "those pods are left alone"), number)
             for number, scope in enumerate(scopes)
@@ -101,6 +102,7 @@ class Cache:
         for reflector in self._pods:
             supervisor.start("pods", reflector.run())
         supervisor.start("facts", self._run_facts())
+        supervisor.start("first sync", self._follow_first_sync())
         supervisor.start("timers", self.run_timers())
 
     async def run_timers(self) -> None:
@@ -109,27 +111,32 @@ class Cache:
             self._waking_at = math.inf if (wake := self.store.next_wake) is None else wake
             await sleep_or_wake(self._sooner, min(self._waking_at - self._clock.wall(), _LONGEST_SLEEP))
 
-    async def _run_facts(self) -> None:
-        """After the pods, as only the facts about pods that the store has are kept."""
+    async def _follow_first_sync(self) -> None:
         await self._until(lambda: all(it.has_watched or it.sight == Sight.OFF for it in self._pods))
         # One namespace that is gone must not stop the others. If all are, it is a mistake in the installation.
         if all(reflector.sight == Sight.OFF for reflector in self._pods):
             await self._until(lambda: isinstance(self._pods[0].state, Forbidden))
             assert isinstance(self._pods[0].state, Forbidden)
             raise self._pods[0].state.refusal
-        async with Supervisor() as supervisor:
-            supervisor.start("reflectors", self._run_reflectors())
-            with contextlib.suppress(TimeoutError):
-                async with asyncio.timeout(_FACTS_TIMEOUT):
-                    await self._until(lambda: all(it.sight != Sight.BLIND for it in self._facts))
-            self.synced.set()
-            await supervisor.run_until(asyncio.Event())
+        self._pods_listed.set()
+        with contextlib.suppress(TimeoutError):
+            async with asyncio.timeout(_FACTS_TIMEOUT):
+                await self._until(lambda: all(it.sight != Sight.BLIND for it in self._facts))
+        self.synced.set()
+        await asyncio.Event().wait()
 
-    async def _run_reflectors(self) -> None:
+    async def _run_facts(self) -> None:
+        async def run(reflector: Reflector) -> None:
+            # Only the facts about pods that the store has are kept. But a namespace's labels bear on all its pods,
+            # which would have to be judged twice.
+            if reflector.source.resource != "namespaces":
+                await self._pods_listed.wait()
+            await reflector.run()
+
         try:
             async with asyncio.TaskGroup() as running:
                 while True:
-                    running.create_task((await self._unstarted.get()).run())
+                    running.create_task(run(await self._unstarted.get()))
         except* LastcallError as errors:
             raise errors.exceptions[0] from None
 

@@ -1,6 +1,6 @@
 """Reads saved objects."""
 
-import os
+import io
 import sys
 from collections.abc import Sequence
 from pathlib import Path
@@ -25,12 +25,10 @@ def read_into(look: Look, files: Sequence[str]) -> None:
 def _read(file: str) -> bytes:
     try:
         with sys.stdin.buffer if file == "-" else Path(file).open("rb") as stream:
-            # Asking for the limit outright would reserve that much memory. A pipe has no size.
-            size, chunks = min(os.fstat(stream.fileno()).st_size, MAX_BYTES), []
-            left = MAX_BYTES + 1
-            while left > 0 and (chunk := stream.read(max(size + 1, _CHUNK_BYTES))):
-                chunks.append(chunk)
-                left -= len(chunk)
-            return b"".join(chunks)
+            # Asking for the limit outright would reserve that much memory, and joining chunks would hold it twice.
+            content = io.BytesIO()
+            while content.tell() <= MAX_BYTES and content.write(stream.read(_CHUNK_BYTES)):
+                pass
+            return content.getvalue()
     except OSError as error:
         raise InputError(f"cannot read {file}: {error.strerror}") from None

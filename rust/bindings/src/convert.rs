@@ -7,7 +7,7 @@ use lastcall_core::time::{self, Time};
 use lastcall_core::{text, wire};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
-use pyo3::types::PyString;
+use pyo3::types::{PyBytes, PyString};
 
 pub type Owner = (String, String, String, String);
 
@@ -35,6 +35,11 @@ pub fn seconds(time: Time) -> f64 {
 #[pyfunction]
 pub fn continue_token(py: Python, page: &[u8]) -> PyResult<String> {
     Ok(py.detach(|| wire::PageEnd::of(page)).map_err(value_error)?.continue_token)
+}
+
+#[pyfunction]
+pub fn yaml_to_json<'py>(py: Python<'py>, text: &[u8]) -> PyResult<Bound<'py, PyBytes>> {
+    Ok(PyBytes::new(py, &py.detach(|| wire::yaml_to_json(text)).map_err(value_error)?))
 }
 
 #[pyfunction]

@@ -7,6 +7,7 @@ mod admission;
 mod convert;
 #[cfg(target_os = "linux")]
 mod hang;
+mod memory;
 mod policy;
 #[cfg(target_os = "linux")]
 mod procfs;
@@ -24,10 +25,12 @@ mod _core {
     #[pymodule_export]
     use crate::admission::{Room, Selector};
     #[pymodule_export]
-    use crate::convert::{continue_token, format_duration, inert, parse_duration, status_message};
+    use crate::convert::{continue_token, format_duration, inert, parse_duration, status_message, yaml_to_json};
     #[cfg(target_os = "linux")]
     #[pymodule_export]
     use crate::hang::{Detector, Statement, Targets};
+    #[pymodule_export]
+    use crate::memory::exit_when_out_of_memory;
     #[pymodule_export]
     use crate::policy::{Policy, Setting, policy_schema, settings};
     #[cfg(target_os = "linux")]

@@ -11,7 +11,7 @@ use crate::convert::{Owner, owner, since_epoch, value_error};
 /// One pod's verdict, and what lastcall would do about it.
 #[pyclass(frozen, eq, module = "lastcall")]
 #[derive(PartialEq)]
-pub struct Verdict(pub rules::Verdict);
+pub struct Verdict(pub Box<rules::Verdict>);
 
 #[pymethods]
 impl Verdict {
@@ -161,7 +161,7 @@ impl Verdict {
     }
 
     fn to_dict<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyAny>> {
-        py.import("json")?.call_method1("loads", (survey::to_json(std::iter::once(&self.0)),))?.get_item(0)
+        py.import("json")?.call_method1("loads", (survey::to_json(std::iter::once(&*self.0)),))?.get_item(0)
     }
 
     fn __repr__(&self) -> String {
@@ -172,7 +172,7 @@ impl Verdict {
 
 #[pyfunction]
 pub fn to_json(verdicts: Vec<Bound<'_, Verdict>>) -> String {
-    survey::to_json(verdicts.iter().map(|verdict| &verdict.get().0))
+    survey::to_json(verdicts.iter().map(|verdict| &*verdict.get().0))
 }
 
 #[pyfunction]

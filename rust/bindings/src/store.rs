@@ -130,7 +130,7 @@ impl Store {
     }
 
     fn backlog(&self, py: Python) -> Vec<String> {
-        py.detach(|| self.0.backlog().iter().map(ToString::to_string).collect())
+        py.detach(|| self.0.backlog())
     }
 
     fn sees(&self, uid: &str) -> bool {
@@ -172,8 +172,7 @@ impl Store {
     }
 
     fn teardowns(&self, node: &str, now: f64) -> (Vec<String>, bool) {
-        let (awaited, in_doubt) = self.0.teardowns(node, from_seconds(now));
-        (awaited.iter().map(ToString::to_string).collect(), in_doubt)
+        self.0.teardowns(node, from_seconds(now))
     }
 
     #[getter]

@@ -151,7 +151,7 @@ fn one(py: Python, item: WorkItem) -> PyResult<Py<PyAny>> {
                 plan::Action::Repair => Action::Repair,
                 plan::Action::FailJob => Action::FailJob,
             },
-            verdict: Py::new(py, Verdict(it.verdict))?,
+            verdict: Py::new(py, Verdict(Box::new(it.verdict)))?,
             resource_version: it.resource_version,
             due_since: seconds(it.due_since),
             from_grace: it.from_grace,
@@ -165,7 +165,7 @@ fn one(py: Python, item: WorkItem) -> PyResult<Py<PyAny>> {
         .into_py_any(py),
         WorkItem::Report(it) => Report {
             pod: pod(it.pod)?,
-            verdict: Py::new(py, Verdict(it.verdict))?,
+            verdict: Py::new(py, Verdict(Box::new(it.verdict)))?,
             is_stuck: it.is_stuck,
             cron_job: it.cron_job,
             suspended: it.suspended,

@@ -10,7 +10,8 @@ fn is_active(c: char) -> bool {
 
 /// One line of plain text: control characters become visible escapes.
 pub fn inert(text: &str) -> Cow<'_, str> {
-    if text.bytes().all(|byte| (b' '..=b'~').contains(&byte)) {
+    // With no early exit, this takes many bytes at a time.
+    if text.bytes().fold(true, |plain, byte| plain & (b' '..=b'~').contains(&byte)) {
         return text.into();
     }
     let mut line = String::with_capacity(text.len());

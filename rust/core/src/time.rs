@@ -1,25 +1,30 @@
 //! Instants and Go-style durations, at millisecond resolution.
 
 use std::fmt;
+use std::num::NonZeroI64;
 use std::ops::{Add, Sub};
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
 /// Milliseconds since the Unix epoch. Arithmetic saturates, as pods choose the operands.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-pub struct Time(i64);
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(from = "i64", into = "i64")]
+pub struct Time(
+    /// One more than that, so that an `Option<Time>` takes no more room.
+    NonZeroI64,
+);
 
 impl Time {
     /// Late in the year 9999: the last day that every consumer can represent.
     const MAX_MILLIS: i64 = 253_402_128_000_000;
 
     pub fn from_millis(millis: i64) -> Self {
-        Self(millis.clamp(0, Self::MAX_MILLIS))
+        Self(NonZeroI64::new(millis.clamp(0, Self::MAX_MILLIS) + 1).unwrap_or(NonZeroI64::MAX))
     }
 
     pub fn millis(self) -> i64 {
-        self.0
+        self.0.get() - 1
     }
 
     pub fn parse(rfc3339: &str) -> Option<Self> {
@@ -29,7 +34,31 @@ impl Time {
 
     /// Runtimes report the epoch for something that never happened.
     pub fn if_real(self) -> Option<Self> {
-        (self.0 > 0).then_some(self)
+        (self.millis() > 0).then_some(self)
+    }
+}
+
+impl Default for Time {
+    fn default() -> Self {
+        Self::from_millis(0)
+    }
+}
+
+impl From<i64> for Time {
+    fn from(millis: i64) -> Self {
+        Self::from_millis(millis)
+    }
+}
+
+impl From<Time> for i64 {
+    fn from(time: Time) -> Self {
+        time.millis()
+    }
+}
+
+impl fmt::Debug for Time {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Display::fmt(self, out)
     }
 }
 
@@ -55,7 +84,7 @@ impl Add<Duration> for Time {
     type Output = Self;
 
     fn add(self, span: Duration) -> Self {
-        Self::from_millis(self.0.saturating_add(whole_millis(span)))
+        Self::from_millis(self.millis().saturating_add(whole_millis(span)))
     }
 }
 
@@ -63,13 +92,13 @@ impl Sub<Duration> for Time {
     type Output = Self;
 
     fn sub(self, span: Duration) -> Self {
-        Self::from_millis(self.0.saturating_sub(whole_millis(span)))
+        Self::from_millis(self.millis().saturating_sub(whole_millis(span)))
     }
 }
 
 impl fmt::Display for Time {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        jiff::Timestamp::from_millisecond(self.0).map_err(|_| fmt::Error)?.fmt(out)
+        jiff::Timestamp::from_millisecond(self.millis()).map_err(|_| fmt::Error)?.fmt(out)
     }
 }
 

@@ -10,7 +10,7 @@ const DIGITS: &[u8; 16] = b"0123456789abcdef";
 const DASHES: [usize; 4] = [8, 13, 18, 23];
 
 #[derive(Serialize, Deserialize)]
-enum Id<'i> {
+pub enum Id<'i> {
     Uid([u8; 16]),
     Containerd([u8; 32]),
     /// With the runtime's prefix.
@@ -18,49 +18,72 @@ enum Id<'i> {
     Other(&'i str),
 }
 
-fn bytes<const N: usize>(mut digits: impl Iterator<Item = u8>) -> Option<[u8; N]> {
-    let value = |digit: u8| match digit {
-        b'0'..=b'9' => Some(digit - b'0'),
-        b'a'..=b'f' => Some(digit - b'a' + 10),
-        _ => None,
-    };
-    let mut bytes = [0; N];
-    for byte in &mut bytes {
-        *byte = value(digits.next()?)? << 4 | value(digits.next()?)?;
+/// The value of each lower-case hex digit. Any other byte has its high bits set.
+const VALUES: [u8; 256] = {
+    let (mut values, mut value) = ([u8::MAX; 256], 0);
+    while value < 16 {
+        values[DIGITS[value as usize] as usize] = value;
+        value += 1;
     }
-    digits.next().is_none().then_some(bytes)
+    values
+};
+
+fn bytes<const N: usize>(digits: &[u8]) -> Option<[u8; N]> {
+    let (mut bytes, mut seen) = ([0; N], 0);
+    for (byte, pair) in bytes.iter_mut().zip(digits.chunks_exact(2)) {
+        let (high, low) = (VALUES[usize::from(pair[0])], VALUES[usize::from(pair[1])]);
+        (*byte, seen) = (high << 4 | low, seen | high | low);
+    }
+    (digits.len() == 2 * N && seen < 16).then_some(bytes)
 }
 
 fn digits(prefix: &str, bytes: &[u8]) -> String {
     let digits = bytes.iter().flat_map(|byte| [byte >> 4, byte & 15]).map(|it| char::from(DIGITS[usize::from(it)]));
-    prefix.chars().chain(digits).collect()
+    let mut text = String::with_capacity(prefix.len() + 2 * bytes.len() + DASHES.len());
+    text.push_str(prefix);
+    text.extend(digits);
+    text
+}
+
+impl<'i> Id<'i> {
+    pub fn of(text: &'i str) -> Self {
+        let packed = if text.len() == 36 && DASHES.iter().all(|&place| text.as_bytes()[place] == b'-') {
+            let mut digits = [0; 32];
+            for (place, group) in [0, 8, 12, 16, 20].into_iter().zip([0..8, 9..13, 14..18, 19..23, 24..36]) {
+                digits[place..place + group.len()].copy_from_slice(&text.as_bytes()[group]);
+            }
+            bytes(&digits).map(Self::Uid)
+        } else {
+            text.split_at_checked(text.len().saturating_sub(64)).and_then(|(prefix, id)| {
+                let id = bytes(id.as_bytes())?;
+                Some(if prefix == CONTAINERD { Self::Containerd(id) } else { Self::Container(prefix, id) })
+            })
+        };
+        packed.unwrap_or(Self::Other(text))
+    }
+
+    pub fn text(&self) -> String {
+        match *self {
+            Self::Uid(bytes) => {
+                let mut uid = digits("", &bytes);
+                for place in DASHES {
+                    uid.insert(place, '-');
+                }
+                uid
+            }
+            Self::Containerd(bytes) => digits(CONTAINERD, &bytes),
+            Self::Container(prefix, bytes) => digits(prefix, &bytes),
+            Self::Other(text) => text.into(),
+        }
+    }
 }
 
 pub fn serialize<S: Serializer>(text: &Text, serializer: S) -> Result<S::Ok, S::Error> {
-    let packed = if text.len() == 36 && DASHES.iter().all(|&place| text.as_bytes()[place] == b'-') {
-        bytes(text.bytes().filter(|&byte| byte != b'-')).map(Id::Uid)
-    } else {
-        text.split_at_checked(text.len().saturating_sub(64)).and_then(|(prefix, id)| {
-            let id = bytes(id.bytes())?;
-            Some(if prefix == CONTAINERD { Id::Containerd(id) } else { Id::Container(prefix, id) })
-        })
-    };
-    packed.unwrap_or(Id::Other(text)).serialize(serializer)
+    Id::of(text).serialize(serializer)
 }
 
 pub fn deserialize<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Text<'static>, D::Error> {
-    Ok(Text::Owned(match Id::deserialize(deserializer)? {
-        Id::Uid(bytes) => {
-            let mut uid = digits("", &bytes);
-            for place in DASHES {
-                uid.insert(place, '-');
-            }
-            uid
-        }
-        Id::Containerd(bytes) => digits(CONTAINERD, &bytes),
-        Id::Container(prefix, bytes) => digits(prefix, &bytes),
-        Id::Other(text) => text.into(),
-    }))
+    Ok(Id::deserialize(deserializer)?.text().into())
 }
 
 #[cfg(test)]

@@ -5,14 +5,19 @@ use serde::{Deserialize, Serialize};
 use crate::time::Time;
 use crate::wire::{Identity, Result, Source, Text, fields, lossy};
 
+/// What is skipped differs from pod to pod, and is packed apart.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Meta<'a> {
     pub namespace: Text<'a>,
+    #[serde(skip)]
     pub name: Text<'a>,
-    #[serde(with = "super::compact")]
+    #[serde(skip)]
     pub uid: Text<'a>,
+    #[serde(skip)]
     pub resource_version: Text<'a>,
+    #[serde(skip)]
     pub created: Option<Time>,
+    #[serde(skip)]
     pub deletion: Option<Time>,
     pub deletion_grace_seconds: Option<i64>,
     pub labels: Vec<(Text<'a>, Text<'a>)>,

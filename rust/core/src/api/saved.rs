@@ -6,12 +6,13 @@ use super::namespace::Namespace;
 use super::node::Node;
 use super::pod::{Draft, Pod};
 use crate::wire::{
-    Bytes, Error, Fault, Identity, Item, Json, Kind, MAGIC, Protobuf, Result, Source, Unreadable, fields, json_object,
+    Bytes, Error, Fault, Identity, Json, Kind, MAGIC, Protobuf, Result, Source, Unreadable, fields, json_object,
     open_envelope, protobuf_object,
 };
 
 /// Lists of lists exist, but never deep ones.
 const MAX_LIST_DEPTH: usize = 8;
+const MAX_OBJECTS: usize = 1_000_000;
 
 /// What was made of each pod, in order, and what was saved beside the pods.
 pub struct Saved<'a, T> {
@@ -26,7 +27,16 @@ pub struct Saved<'a, T> {
 
 impl<T> Saved<'_, T> {
     pub fn has_facts(&self) -> bool {
-        self.events.len() + self.nodes.len() + self.namespaces.len() + self.jobs.len() + self.cron_jobs.len() > 0
+        self.facts() > 0
+    }
+
+    fn facts(&self) -> usize {
+        self.events.len() + self.nodes.len() + self.namespaces.len() + self.jobs.len() + self.cron_jobs.len()
+    }
+
+    fn check_count(&self) -> Result {
+        let count = self.pods.len() + self.unreadable.len() + self.facts();
+        if count > MAX_OBJECTS { Err(Fault::TooMany.into()) } else { Ok(()) }
     }
 }
 
@@ -41,7 +51,7 @@ pub fn read_saved<T>(input: &[u8], each: impl FnMut(&Pod) -> T) -> Result<Saved<
         let mut json = Json::new(input);
         reader.documents(&mut json).map_err(|error| error.on_line(json.line()))?;
     }
-    Ok(reader.saved)
+    reader.saved.check_count().map(|()| reader.saved)
 }
 
 struct Reader<'a, T, F> {
@@ -50,14 +60,20 @@ struct Reader<'a, T, F> {
 }
 
 impl<'a, T, F: FnMut(&Pod) -> T> Reader<'a, T, F> {
-    fn take(&mut self, item: Item<Pod>) {
-        match item {
-            Ok(pod) if pod.ordinary().next().is_none() => {
-                self.refuse(pod.meta.identity(), &Fault::Expected("spec.containers").into());
-            }
-            Ok(pod) => self.saved.pods.push((self.each)(&pod)),
+    fn take(&mut self, pod: &Pod) {
+        if pod.ordinary().next().is_none() {
+            self.refuse(pod.meta.identity(), &Fault::Expected("spec.containers").into());
+        } else {
+            self.saved.pods.push((self.each)(pod));
+        }
+    }
+
+    fn protobuf_pod(&mut self, raw: &'a [u8]) -> Result {
+        match protobuf_object::<Pod>(raw) {
+            Ok(ref pod) => self.take(pod),
             Err(unreadable) => self.saved.unreadable.push(unreadable),
         }
+        self.saved.check_count()
     }
 
     fn refuse(&mut self, pod: Identity, error: &Error) {
@@ -69,8 +85,8 @@ impl<'a, T, F: FnMut(&Pod) -> T> Reader<'a, T, F> {
         let (kind, raw) = open_envelope(input)?;
         let mut source = Protobuf::new(raw);
         match &*kind {
-            b"Pod" => self.take(protobuf_object::<Pod>(raw)),
-            b"PodList" => fields!(source { 2 "items" => self.take(protobuf_object::<Pod>(source.payload()?)) })?,
+            b"Pod" => self.protobuf_pod(raw)?,
+            b"PodList" => fields!(source { 2 "items" => self.protobuf_pod(source.payload()?)? })?,
             b"NodeList" => items::<Node>(raw, &mut self.saved.nodes)?,
             b"NamespaceList" => items::<Namespace>(raw, &mut self.saved.namespaces)?,
             b"JobList" => items::<Job>(raw, &mut self.saved.jobs)?,
@@ -91,6 +107,7 @@ impl<'a, T, F: FnMut(&Pod) -> T> Reader<'a, T, F> {
 
     /// `implied` is the kind of a typed list's items, which have none of their own.
     fn value(&mut self, json: &mut Json<'a>, depth: usize, implied: &[u8]) -> Result {
+        self.saved.check_count()?;
         let start = *json;
         if depth <= MAX_LIST_DEPTH {
             match json.peek()? {
@@ -183,7 +200,7 @@ impl<'a, T, F: FnMut(&Pod) -> T> Reader<'a, T, F> {
         match misfit.or_else(|| trimmed.filter(|_| !pod.containers.is_empty()).map(|what| Fault::Expected(what).into()))
         {
             Some(error) if is_pod => self.refuse(pod.meta.identity(), &error),
-            None if is_pod => self.take(Ok(pod)),
+            None if is_pod => self.take(&pod),
             _ => {}
         }
         Ok(true)

@@ -64,7 +64,7 @@ pub(super) fn processes(target: &Target, root: &mut Root, members: &[Member]) ->
     for &(container, pid) in members {
         match root.stat(pid) {
             Some(stat) => drop(all.insert(pid, (container, stat))),
-            None if root.exists(pid) => return None,
+            None if root.inode(pid).is_some() => return None,
             None => {}
         }
     }

@@ -81,7 +81,7 @@ impl Plan<'_> {
             (_, Some(Hold::Draining { until })) => Teardown::Due(until),
             (_, Some(_)) => Teardown::None,
             _ if judgement.cause.outcome() == Outcome::Ignored => Teardown::None,
-            _ if judgement.cause.outcome().is_final() || judgement.upcoming.is_some() => Teardown::Possible,
+            _ if judgement.cause.outcome().is_final() || judgement.may_end_soon => Teardown::Possible,
             _ if judgement.policy.on_hang == OnHang::Fail => Teardown::Possible,
             // An invalid image name is acted on at once, and so is an exit with no drain.
             _ if pod.phase != Phase::Running => Teardown::Possible,

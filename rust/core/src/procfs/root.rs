@@ -1,6 +1,6 @@
 //! Reads files under the root. A process that has vanished or cannot be read gives None.
 
-use std::io;
+use std::io::{self, Write};
 use std::mem::MaybeUninit;
 use std::os::fd::OwnedFd;
 use std::path::Path;
@@ -45,6 +45,11 @@ impl Root {
         std::str::from_utf8(count).ok()?.parse().ok().filter(|&count| count > 0)
     }
 
+    /// The PID that the kernel handed out last, in the reader's PID namespace.
+    pub(super) fn last_pid(&mut self) -> Option<u32> {
+        std::str::from_utf8(self.read(".", "loadavg")?).ok()?.split_ascii_whitespace().nth(4)?.parse().ok()
+    }
+
     /// Each PID in order, with the inode number of its directory.
     pub(super) fn list(&self) -> io::Result<Vec<(u32, u64)>> {
         rustix::fs::seek(&self.directory, SeekFrom::Start(0))?;
@@ -61,13 +66,15 @@ impl Root {
     pub(crate) fn read(&mut self, process: impl std::fmt::Display, name: &str) -> Option<&[u8]> {
         self.reads += 1;
         let flags = OFlags::RDONLY | OFlags::CLOEXEC | OFlags::NONBLOCK;
-        let file = rustix::fs::openat(&self.directory, format!("{process}/{name}"), flags, Mode::empty()).ok()?;
+        self.buffer.clear();
+        write!(self.buffer, "{process}/{name}").ok()?;
+        let file = rustix::fs::openat(&self.directory, &*self.buffer, flags, Mode::empty()).ok()?;
         self.buffer.clear();
         while self.buffer.len() < MAX_FILE_BYTES {
             self.buffer.reserve(8 << 10);
             let count = rustix::io::read(&file, spare_capacity(&mut self.buffer)).ok()?;
             // The kernel writes these in one piece, which saves asking for the end of the file.
-            let whole = matches!(name, "cgroup" | "stat") && self.buffer.len() < self.buffer.capacity();
+            let whole = matches!(name, "cgroup" | "stat" | "loadavg") && self.buffer.len() < self.buffer.capacity();
             if count == 0 || whole {
                 return Some(&self.buffer);
             }
@@ -99,8 +106,9 @@ impl Root {
         Some(found)
     }
 
-    pub(crate) fn exists(&self, pid: u32) -> bool {
-        rustix::fs::statat(&self.directory, pid.to_string(), AtFlags::empty()).is_ok()
+    /// That of the process's directory. None if it does not exist.
+    pub(crate) fn inode(&self, pid: u32) -> Option<u64> {
+        rustix::fs::statat(&self.directory, pid.to_string(), AtFlags::empty()).ok().map(|it| it.st_ino)
     }
 
     pub(crate) fn threads(&self, pid: u32, most: usize) -> io::Result<Vec<u32>> {

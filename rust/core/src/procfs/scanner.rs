@@ -1,12 +1,13 @@
 //! Maps containers to their processes, and remembers what cannot have changed.
 //!
 //! The kernel gives each new process a new `/proc/PID` inode, so one pass over the directory tells
-//! which PIDs are still the same processes, without opening anything. If nothing has forked since the
-//! last pass, even that is left out.
+//! which PIDs are still the same processes, without opening anything. Between two look-ups that are close
+//! together, even that is left out: only the PIDs handed out meanwhile can be new.
 
 use std::collections::BTreeMap;
 use std::hash::BuildHasher;
 use std::io;
+use std::ops::RangeInclusive;
 use std::time::Duration;
 
 use foldhash::HashMap;
@@ -18,6 +19,10 @@ use super::{Membership, Root, Stat, parse_traffic};
 /// A runtime forks on the host and then moves the child into its container, so the cgroup of a
 /// process younger than this is not final.
 const SETTLING_SECONDS: u64 = 5;
+/// How long a listing is built on. This bounds the effect of PIDs that were handed out of turn, as by a restore.
+const LISTING_SECONDS: u64 = 10;
+/// Trying a PID costs about as much as listing this many.
+const LISTED_FOR_EACH_TRIED: usize = 4;
 
 /// A live process of a container.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -39,51 +44,121 @@ struct Known {
     fingerprint: u64,
     /// When `membership` was read, in seconds after boot. None once it is known to be final.
     provisional: Option<u64>,
+    /// It was read in the look that is under way.
+    is_fresh: bool,
 }
 
 pub struct Scanner {
     pub root: Root,
     /// In PID order.
     known: Vec<Known>,
-    /// The allocation of the pass before last, to fill again.
-    spare: Vec<Known>,
-    /// The kernel's count of forks before the last listing.
-    forks: Option<u64>,
+    /// None if the next look-up has to list.
+    mark: Option<Mark>,
+    /// In seconds after boot.
+    listed_at: u64,
+    shares_our_pids: bool,
+}
+
+/// How far the kernel had got, before a look.
+#[derive(Clone, Copy)]
+struct Mark {
+    forks: u64,
+    last_pid: u32,
+}
+
+impl Mark {
+    /// None if they cannot account for every fork: the numbers have wrapped, or one was slow to show.
+    fn pids_since(self, before: Self) -> Option<RangeInclusive<u32>> {
+        let handed_out = self.last_pid.checked_sub(before.last_pid)?;
+        (self.forks.checked_sub(before.forks)? <= handed_out.into()).then(|| before.last_pid + 1..=self.last_pid)
+    }
+}
+
+impl Known {
+    /// None for one that is gone, or unreadable for the moment.
+    fn read(root: &mut Root, pid: u32, inode: u64, now: u64) -> Option<Self> {
+        let membership = root.membership(pid)?;
+        let (fingerprint, provisional) =
+            (membership.as_ref().map_or(0, fingerprint), membership.is_none().then_some(now));
+        Some(Self { pid, inode, membership: membership.map(Box::new), fingerprint, provisional, is_fresh: true })
+    }
 }
 
 impl Scanner {
     pub fn new(root: Root) -> Self {
-        Self { root, known: Vec::new(), spare: Vec::new(), forks: None }
+        Self { shares_our_pids: root.shares_our_pids(), root, known: Vec::new(), mark: None, listed_at: 0 }
     }
 
+    /// A process that has gone may stay known. That is noticed when its stat is read.
     fn refresh(&mut self) -> io::Result<()> {
         let now = clock_gettime(ClockId::Boottime).tv_sec.cast_unsigned();
-        let Self { root, known, spare, forks } = self;
-        let forks_now = root.forks();
-        // With no fork there is no new process. One that has gone is noticed when its stat is read.
-        if forks_now.is_some() && forks_now == *forks && known.iter().all(|it| it.provisional.is_none()) {
-            return Ok(());
-        }
+        let forks = self.root.forks();
+        let mark = forks.and_then(|forks| Some(Mark { forks, last_pid: self.root.last_pid()? }));
+        let new = mark.zip(self.mark.take()).and_then(|(mark, before)| match mark.pids_since(before) {
+            _ if mark.forks == before.forks => Some((before, mark.last_pid + 1..=mark.last_pid)),
+            Some(pids) if self.shares_our_pids && now < self.listed_at + LISTING_SECONDS => Some((mark, pids)),
+            _ => None,
+        });
+        let is_few = |pids: &RangeInclusive<u32>| pids.size_hint().0 <= 16 + self.known.len() / LISTED_FOR_EACH_TRIED;
+        self.mark = match new.filter(|(_, pids)| is_few(pids)) {
+            Some((mark, pids)) => self.try_pids(pids, now).then_some(mark),
+            None => self.list(now)?.then_some(mark).flatten(),
+        };
+        self.settle(now);
+        Ok(())
+    }
+
+    /// False if a process could not be read.
+    fn list(&mut self, now: u64) -> io::Result<bool> {
+        let Self { root, known, .. } = self;
         let listed = root.list()?;
-        *forks = forks_now;
-        std::mem::swap(known, spare);
-        let mut before = spare.drain(..).peekable();
-        for (pid, inode) in listed {
+        let (count, mut before) = (listed.len(), std::mem::take(known).into_iter().peekable());
+        known.reserve_exact(count);
+        known.extend(listed.into_iter().filter_map(|(pid, inode)| {
             while before.next_if(|gone| gone.pid < pid).is_some() {}
             // The kernel reports inode 1 when it could not make one.
             let same = before.next_if(|old| root.is_procfs && (old.pid, old.inode) == (pid, inode) && inode > 1);
-            if let Some(old) = same.filter(|old| old.provisional.is_none_or(|read| !was_young(root, pid, read))) {
-                known.push(Known { provisional: None, ..old });
-            } else if let Some(membership) = root.membership(pid) {
-                let (fingerprint, provisional) =
-                    (membership.as_ref().map_or(0, fingerprint), membership.is_none().then_some(now));
-                known.push(Known { pid, inode, membership: membership.map(Box::new), fingerprint, provisional });
+            same.or_else(|| Known::read(root, pid, inode, now))
+        }));
+        self.listed_at = now;
+        Ok(known.len() == count)
+    }
+
+    /// The same.
+    fn try_pids(&mut self, pids: RangeInclusive<u32>, now: u64) -> bool {
+        let (Self { root, known, .. }, mut is_complete) = (self, true);
+        let places =
+            known.partition_point(|it| it.pid < *pids.start())..known.partition_point(|it| it.pid <= *pids.end());
+        let found = pids.filter_map(|pid| {
+            let inode = root.inode(pid)?;
+            let found = match root.stat(pid) {
+                Some(stat) if stat.is_thread => return None,
+                stat => stat.and_then(|_| Known::read(root, pid, inode, now)),
+            };
+            is_complete &= found.is_some();
+            found
+        });
+        known.splice(places, found.collect::<Vec<_>>());
+        is_complete
+    }
+
+    /// Reads those again that may have been moved into a container since an earlier look.
+    fn settle(&mut self, now: u64) {
+        let Self { root, known, mark, .. } = self;
+        known.retain_mut(|it| {
+            let is_fresh = std::mem::take(&mut it.is_fresh);
+            let Some(read) = it.provisional.filter(|_| !is_fresh) else { return true };
+            if !was_young(root, it.pid, read) {
+                it.provisional = None;
+            } else if let Some(again) = Known::read(root, it.pid, it.inode, now) {
+                *it = Known { is_fresh: false, ..again };
             } else {
-                // Gone, or unreadable for the moment: worth another listing.
-                *forks = None;
+                // Unless it has gone, it is worth another listing.
+                *mark = mark.filter(|_| root.inode(it.pid).is_none());
+                return false;
             }
-        }
-        Ok(())
+            true
+        });
     }
 
     /// Every container, with its live PIDs in order.

@@ -19,6 +19,8 @@ pub struct Stat {
     pub zombie: bool,
     /// Its first thread has exited, and so it shows as a zombie, but its other threads work on.
     pub first_thread_exited: bool,
+    /// Not a process, but one of its later threads. `/proc` has these without listing them.
+    pub is_thread: bool,
 }
 
 pub fn parse_stat(file: &[u8]) -> Option<Stat> {
@@ -33,6 +35,7 @@ pub fn parse_stat(file: &[u8]) -> Option<Stat> {
     let (parent, page_faults) = (after(0)?.try_into().ok()?, after(5)?);
     let ticks = [after(3)?, after(0)?, after(0)?, after(0)?].into_iter().fold(0, u64::saturating_add);
     let (threads, start, ignored) = (after(2)?, after(1)?, after(10).unwrap_or(0));
+    let is_thread = fields.nth(4) == Some("-1"); // It has no signal for its parent.
     let exited = matches!(state, 'Z' | 'X');
     Some(Stat {
         name,
@@ -44,6 +47,7 @@ pub fn parse_stat(file: &[u8]) -> Option<Stat> {
         page_faults: if ignored & SIGCHLD == 0 { 0 } else { page_faults },
         zombie: exited && threads <= 1,
         first_thread_exited: exited && threads > 1,
+        is_thread,
     })
 }
 

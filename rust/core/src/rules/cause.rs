@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use super::words::hinted;
 use super::{Outcome, Reason, Record};
 use crate::api::pod::{Container, Exit, Pod};
 use crate::policy::file::Rule;
@@ -78,11 +79,12 @@ impl Cause {
 
     /// One line that holds no control characters.
     pub fn message(&self, pod: &Pod) -> Option<String> {
-        match &self.message {
-            Message::None => None,
-            Message::Text(text) => Some(text.clone()),
-            Message::AboutPod(describe) => Some(describe(pod)),
-            Message::AboutContainer(index, describe) => Some(describe(pod, &pod.containers[*index])),
-        }
+        let message = match &self.message {
+            Message::None => return None,
+            Message::Text(text) => text.clone(),
+            Message::AboutPod(describe) => describe(pod),
+            Message::AboutContainer(index, describe) => describe(pod, &pod.containers[*index]),
+        };
+        Some(hinted(message, self.rule.as_ref().map_or("", |rule| &rule.hint)))
     }
 }

@@ -21,6 +21,8 @@ pub struct RuleContext<'c> {
     pub now: Time,
     /// The earliest row passed over only because its time has not come, or else the first that lacks proof.
     pub upcoming: Option<(Option<Time>, Cause)>,
+    /// A row has been passed over that another replica may already find to match.
+    pub may_end_soon: bool,
     pub finding_changes: Cell<Option<Time>>,
     pub ruling: Ruling,
     pub effort: Effort,
@@ -30,9 +32,10 @@ pub struct RuleContext<'c> {
 
 impl<'c> RuleContext<'c> {
     pub fn new(pod: &'c Pod<'c>, facts: &'c Facts<'c>, resolved: &'c Resolved, policy: &'c Policy, now: Time) -> Self {
-        let (upcoming, finding_changes, ruling, effort, symptoms) = Default::default();
+        let (upcoming, may_end_soon, finding_changes, ruling, effort, symptoms) = Default::default();
         let file = policy.file.as_deref();
-        let mut context = Self { pod, facts, resolved, file, now, upcoming, finding_changes, ruling, effort, symptoms };
+        let mut context =
+            Self { pod, facts, resolved, file, now, upcoming, may_end_soon, finding_changes, ruling, effort, symptoms };
         context.effort = context.effort();
         context
     }
@@ -46,10 +49,16 @@ impl<'c> RuleContext<'c> {
         if self.now >= deadline {
             return Some(cause);
         }
-        if self.upcoming.as_ref().and_then(|(first, _)| *first).is_none_or(|first| deadline < first) {
-            self.upcoming = Some((Some(deadline), cause));
-        }
+        self.may_end_soon = true;
+        self.foresee(deadline, || cause);
         None
+    }
+
+    /// For a row that will match at `deadline`.
+    pub fn foresee(&mut self, deadline: Time, cause: impl FnOnce() -> Cause) {
+        if self.upcoming.as_ref().and_then(|(first, _)| *first).is_none_or(|first| deadline < first) {
+            self.upcoming = Some((Some(deadline), cause()));
+        }
     }
 
     /// For a finding, which changes at `moment` if that has yet to come.

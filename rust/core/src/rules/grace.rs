@@ -36,6 +36,7 @@ impl RuleContext<'_> {
     }
 
     pub fn awaiting_proof(&mut self, cause: Cause) -> Option<Cause> {
+        self.may_end_soon = true;
         self.upcoming.get_or_insert((None, cause));
         None
     }

@@ -46,6 +46,8 @@ pub struct Judgement {
     pub cause: Cause,
     /// The next row to match if the pod stays as it is, and when. It has no time while it waits for proof.
     pub upcoming: Option<(Option<Time>, Cause)>,
+    /// False if all that is upcoming is a time that every replica agrees on, and that is not near.
+    pub may_end_soon: bool,
     /// Why the pod is not to be finished now, whatever its verdict.
     pub hold: Option<Hold>,
     pub finding: Option<Finding>,
@@ -88,10 +90,11 @@ pub fn judge(pod: &Pod, facts: &Facts, policy: &Policy, now: Time) -> Judgement 
     let finding = warning.map(Matched::finding).or_else(|| built_in_finding.clone());
     let fails_job = resolved.policy.fail_job && cause.unrecoverable && pod.job().is_some() && !context.main_has_run();
     let (opted_in, policy_in_doubt) = (policy.opts_in(&context.place()), policy.is_in_doubt(&context.place()));
-    let RuleContext { upcoming, finding_changes, ruling, effort, symptoms, .. } = context;
+    let RuleContext { upcoming, may_end_soon, finding_changes, ruling, effort, symptoms, .. } = context;
     Judgement {
         cause,
         upcoming,
+        may_end_soon,
         hold,
         finding,
         built_in_finding,

@@ -1,9 +1,7 @@
 //! What the store keeps of one pod.
 
-use std::num::NonZeroU64;
-use std::sync::Arc;
-
-use crate::api::pod::Pod;
+use super::indexes::Key;
+use super::pods::Bytes;
 use crate::api::resources::Resources;
 use crate::plan::{Action, Needs, Teardown};
 use crate::rules::events::PodEvents;
@@ -13,20 +11,20 @@ use crate::rules::{FirstSeen, Outcome};
 use crate::time::Time;
 
 pub struct Entry {
-    packed: Box<[u8]>,
+    pub bytes: Bytes,
     pub scope: u16,
     /// The list that last showed this pod, or was under way when an event did.
     pub listing: u32,
-    pub node: Option<Arc<str>>,
-    pub namespace: Option<Arc<str>>,
-    /// The UID of its Job, if that is an Indexed one.
-    pub gang: Option<Arc<str>>,
+    /// Their keys in the indexes.
+    pub node: Option<Key>,
+    pub namespace: Option<Key>,
+    pub job: Option<Key>,
+    /// Its Job is an Indexed one.
+    pub is_rank: bool,
 
     /// None while it is not opted in, and only kept in case its namespace opts it in.
     pub outcome: Option<Outcome>,
     pub effort: Effort,
-    /// A fingerprint of its Job's UID.
-    pub job: Option<NonZeroU64>,
     /// Most pods have none.
     pub needs: Option<Box<Needs>>,
     /// When `needs` last changed.
@@ -60,12 +58,12 @@ pub struct Memory {
 impl Entry {
     pub fn new(scope: u16, synced: bool, events: Option<PodEvents>) -> Self {
         Self {
-            packed: Box::default(),
+            bytes: Bytes::default(),
             scope,
             listing: 0,
             node: None,
             namespace: None,
-            gang: None,
+            is_rank: false,
             outcome: None,
             effort: Effort::NotRunning,
             job: None,
@@ -84,21 +82,6 @@ impl Entry {
 
     pub fn needs(&self) -> &Needs {
         self.needs.as_deref().unwrap_or(Needs::NONE)
-    }
-
-    /// False if the pod is just as it was.
-    pub fn pack(&mut self, pod: &Pod, scratch: &mut Vec<u8>) -> bool {
-        scratch.clear();
-        *scratch = postcard::to_extend(pod, std::mem::take(scratch)).unwrap_or_default();
-        let changed = *self.packed != **scratch;
-        if changed {
-            self.packed = scratch.as_slice().into();
-        }
-        changed
-    }
-
-    pub fn unpack(&self) -> Option<Pod<'static>> {
-        postcard::from_bytes(&self.packed).ok()
     }
 
     /// For a pod that is not opted in. Only its Events are kept, as a later proof has to know of them.

@@ -2,7 +2,7 @@
 
 use foldhash::HashMap;
 
-use super::{Now, Sight, Store, Uid};
+use super::{Now, Sight, Store, key};
 use crate::api::event::Event;
 use crate::api::node::Node;
 use crate::rules::NodeFacts;
@@ -63,12 +63,12 @@ impl EarlyEvents {
 impl Store {
     pub(super) fn apply_event(&mut self, event: &Event, scope: u16, now: Now) {
         let (uid, heard) = (&*event.regarding.uid, self.scopes[usize::from(scope)].time(now));
-        let Some(entry) = self.entries.get_mut(uid) else {
+        let Some((slot, entry)) = self.pods.find(uid).and_then(|slot| Some((slot, self.pods.get_mut(slot)?))) else {
             self.early_events.of(uid).add(event, heard, &self.policy);
             return;
         };
         if entry.wants_events && entry.memory.get_or_insert_default().events.add(event, heard, &self.policy) {
-            self.judge_again(vec![uid.into()]);
+            self.stale.extend([slot]);
         }
     }
 
@@ -105,13 +105,13 @@ impl Store {
     }
 
     fn node_changed(&mut self, name: &str, concerns_all: bool) {
-        let minds = |uid: &&Uid| concerns_all || self.entries.get(*uid).is_some_and(|entry| entry.minds_its_node);
-        self.judge_again(self.indexes.by_node.pods(name).filter(minds).cloned().collect());
+        let minds = |slot: &_| concerns_all || self.pods.get(*slot).is_some_and(|entry| entry.minds_its_node);
+        self.stale.extend(self.indexes.by_node.pods(name).filter(minds));
     }
 
     fn missing_nodes_changed(&mut self) {
-        let missing = self.indexes.by_node.names().filter(|name| !self.nodes.by_name.contains_key(&***name));
-        self.judge_again(missing.flat_map(|name| self.indexes.by_node.pods(name)).cloned().collect());
+        let known = self.nodes.by_name.keys().filter_map(|name| key(name)).collect();
+        self.stale.extend(self.indexes.by_node.pods_outside(&known));
     }
 
     /// The minor version of the oldest kubelet that is known.

@@ -103,7 +103,7 @@ impl Feed {
                 Change::Gone(_, Some(pod)) if keeps_ended && pod.phase.is_terminal() => {
                     store.apply(pod, scope, now, work);
                 }
-                Change::Gone(pod, _) => store.remove(pod.uid),
+                Change::Gone(pod, _) => store.pods.find(pod.uid).into_iter().for_each(|slot| store.remove(slot)),
             }),
             Watched::Jobs { scope } => self.pour::<Job>(chunk, |change, _| match change {
                 Change::Applied(job) => store.apply_job(job, scope),

@@ -1,13 +1,13 @@
 //! Views of the entries, kept in step with them so that nothing ever walks them all.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::num::NonZeroU64;
-use std::sync::Arc;
 
 use foldhash::{HashMap, HashSet};
 
-use super::{Entry, Uid};
+use super::{Entry, Slot};
 use crate::api::resources::Resources;
+use crate::rules::events::fingerprint;
 use crate::rules::findings::FindingKind;
 use crate::rules::hang::Effort;
 use crate::time::Time;
@@ -27,24 +27,32 @@ pub struct Census {
     pub held: Resources,
 }
 
+/// Stands for a name or a UID. Should two ever share one, a pod is only judged, or waited for, needlessly.
+pub type Key = NonZeroU64;
+
+/// None for an empty name.
+pub fn key(name: &str) -> Option<Key> {
+    (!name.is_empty()).then(|| Key::MIN | fingerprint(name))
+}
+
 #[derive(Default)]
 pub struct Indexes {
     pub census: Census,
-    pub timers: BTreeSet<(Time, Uid)>,
-    pub overdue: BTreeSet<(Time, Uid)>,
-    /// By a Job's fingerprint: how many of its pods are at work, and which are hung.
-    pub at_work: HashMap<NonZeroU64, u32>,
-    pub hung: BTreeSet<(NonZeroU64, Uid)>,
+    pub timers: BTreeSet<(Time, Slot)>,
+    pub overdue: BTreeSet<(Time, Slot)>,
+    /// By Job: how many of its pods are at work, and which are hung.
+    pub at_work: HashMap<Key, u32>,
+    pub hung: BTreeSet<(Key, Slot)>,
     pub by_node: Groups,
     pub by_namespace: Groups,
 }
 
 /// Pods by the name of something that they share.
 #[derive(Default)]
-pub struct Groups(HashMap<Arc<str>, HashSet<Uid>>);
+pub struct Groups(HashMap<Key, HashSet<Slot>>);
 
 impl Indexes {
-    pub fn add(&mut self, uid: &Uid, entry: &Entry) {
+    pub fn add(&mut self, slot: Slot, entry: &Entry) {
         let Some(outcome) = entry.outcome else { return };
         self.census.by_outcome[outcome as usize] += 1;
         self.census.overstaying += usize::from(entry.overstaying);
@@ -55,14 +63,13 @@ impl Indexes {
         }
         match (entry.job, entry.effort) {
             (Some(job), Effort::AtWork) => *self.at_work.entry(job).or_default() += 1,
-            (Some(job), Effort::Hung) => drop(self.hung.insert((job, uid.clone()))),
+            (Some(job), Effort::Hung) => drop(self.hung.insert((job, slot))),
             _ => {}
         }
-        self.timers.extend(entry.wake.map(|wake| (wake, uid.clone())));
-        self.overdue.extend(entry.needs().is_overdue().then(|| (entry.since, uid.clone())));
+        self.overdue.extend(entry.needs().is_overdue().then_some((entry.since, slot)));
     }
 
-    pub fn remove(&mut self, uid: &Uid, entry: &Entry) {
+    pub fn remove(&mut self, slot: Slot, entry: &Entry) {
         let Some(outcome) = entry.outcome else { return };
         self.census.by_outcome[outcome as usize] -= 1;
         self.census.overstaying -= usize::from(entry.overstaying);
@@ -78,39 +85,71 @@ impl Indexes {
                     self.at_work.insert(job, count - 1);
                 }
             }
-            (Some(job), Effort::Hung) => drop(self.hung.remove(&(job, uid.clone()))),
+            (Some(job), Effort::Hung) => drop(self.hung.remove(&(job, slot))),
             _ => {}
         }
-        if let Some(wake) = entry.wake {
-            self.timers.remove(&(wake, uid.clone()));
-        }
         if entry.needs().is_overdue() {
-            self.overdue.remove(&(entry.since, uid.clone()));
+            self.overdue.remove(&(entry.since, slot));
+        }
+    }
+
+    pub fn move_timer(&mut self, slot: Slot, from: Option<Time>, to: Option<Time>) {
+        if from != to {
+            if let Some(from) = from {
+                self.timers.remove(&(from, slot));
+            }
+            self.timers.extend(to.map(|to| (to, slot)));
         }
     }
 }
 
 impl Groups {
-    /// Returns the name of the new group, which all its pods share. An empty one is none.
-    pub fn move_pod(&mut self, uid: &Uid, from: Option<Arc<str>>, to: &str) -> Option<Arc<str>> {
-        if let Some(from) = from
-            && self.0.get_mut(&from).is_some_and(|pods| pods.remove(uid) && pods.is_empty())
+    pub fn move_pod(&mut self, slot: Slot, group: &mut Option<Key>, to: Option<Key>) {
+        if *group == to {
+            return;
+        }
+        if let Some(from) = std::mem::replace(group, to)
+            && self.0.get_mut(&from).is_some_and(|pods| pods.remove(&slot) && pods.is_empty())
         {
             self.0.remove(&from);
         }
-        if to.is_empty() {
-            return None;
+        if let Some(to) = to {
+            self.0.entry(to).or_default().insert(slot);
         }
-        let name = self.0.get_key_value(to).map_or_else(|| to.into(), |(name, _)| name.clone());
-        self.0.entry(name.clone()).or_default().insert(uid.clone());
-        Some(name)
     }
 
-    pub fn names(&self) -> impl Iterator<Item = &Arc<str>> {
-        self.0.keys()
+    pub fn pods(&self, name: &str) -> impl Iterator<Item = Slot> {
+        key(name).and_then(|key| self.0.get(&key)).into_iter().flatten().copied()
     }
 
-    pub fn pods(&self, name: &str) -> impl Iterator<Item = &Uid> {
-        self.0.get(name).into_iter().flatten()
+    pub fn pods_outside(&self, groups: &HashSet<Key>) -> impl Iterator<Item = Slot> {
+        self.0.iter().filter(|(key, _)| !groups.contains(key)).flat_map(|(_, pods)| pods).copied()
+    }
+}
+
+/// Pods to judge again, each once however often it is asked for.
+#[derive(Default)]
+pub struct Stale {
+    queue: VecDeque<Slot>,
+    /// By slot.
+    is_queued: Vec<bool>,
+}
+
+impl Stale {
+    pub fn extend(&mut self, slots: impl IntoIterator<Item = Slot>) {
+        for slot in slots {
+            self.is_queued.resize(self.is_queued.len().max(slot as usize + 1), false);
+            if !std::mem::replace(&mut self.is_queued[slot as usize], true) {
+                self.queue.push_back(slot);
+            }
+        }
+    }
+
+    pub fn pop(&mut self) -> Option<Slot> {
+        self.queue.pop_front().inspect(|&slot| self.is_queued[slot as usize] = false)
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.queue.is_empty()
     }
 }

@@ -1,11 +1,9 @@
 //! Keeps Jobs, and the ranks of Indexed ones.
 
-use std::num::NonZeroU64;
-use std::sync::Arc;
-
 use foldhash::{HashMap, HashSet};
 
-use super::{Store, Uid};
+use super::indexes::Key;
+use super::{Entry, Slot, Store, key};
 use crate::api::job::Job;
 use crate::api::pod::Pod;
 use crate::plan::Mode;
@@ -16,25 +14,26 @@ use crate::survey::KeptJob;
 #[derive(Default)]
 pub struct Jobs {
     /// By UID, each with its scope and the list that last showed it.
-    pub by_uid: HashMap<Box<str>, (KeptJob, u16, u32)>,
-    gangs: HashMap<Arc<str>, Gang>,
+    pub by_uid: HashMap<Box<str>, (Box<KeptJob>, u16, u32)>,
+    gangs: HashMap<Key, Gang>,
 }
 
 /// The pods of one Indexed Job.
 #[derive(Default)]
 struct Gang {
-    pods: HashSet<Uid>,
+    uid: Box<str>,
+    pods: HashSet<Slot>,
     ranks: Ranks,
     dead: Option<DeadRank>,
 }
 
 impl Jobs {
     pub fn of(&self, pod: &Pod) -> Option<&KeptJob> {
-        if self.by_uid.is_empty() { None } else { self.by_uid.get(&*pod.job()?.uid).map(|(job, ..)| job) }
+        if self.by_uid.is_empty() { None } else { self.by_uid.get(&*pod.job()?.uid).map(|(job, ..)| &**job) }
     }
 
-    pub fn dead_rank(&self, gang: Option<&str>) -> Option<&DeadRank> {
-        self.gangs.get(gang?)?.dead.as_ref()
+    pub fn dead_rank(&self, job: Key) -> Option<&DeadRank> {
+        self.gangs.get(&job)?.dead.as_ref()
     }
 }
 
@@ -44,8 +43,10 @@ impl Store {
         let matters = job.meta.owner.is_some() || job.state.suspended || !job.state.failed_indexes.is_empty();
         if matters || matches!(self.mode, Mode::Observer { .. }) {
             let listing = self.scopes[usize::from(scope)].job_listing;
-            self.jobs.by_uid.insert((*job.meta.uid).into(), (job.into(), scope, listing));
-            self.review_gang(&job.meta.uid);
+            self.jobs.by_uid.insert((*job.meta.uid).into(), (Box::new(job.into()), scope, listing));
+            if let Some(job) = key(&job.meta.uid) {
+                self.review_gang(job);
+            }
         } else {
             self.jobs.by_uid.remove(&*job.meta.uid);
         }
@@ -56,49 +57,54 @@ impl Store {
         self.jobs.by_uid.retain(|_, (_, its_scope, listing)| *its_scope != scope || *listing == current);
     }
 
-    /// Returns the UID of the pod's Job, if that is an Indexed one.
-    pub(super) fn join_gang(&mut self, uid: &Uid, pod: &Pod) -> Option<Arc<str>> {
-        let job = &*pod.completion_index().and(pod.job())?.uid;
-        let key = self.jobs.gangs.get_key_value(job).map_or_else(|| job.into(), |(key, _)| key.clone());
-        self.jobs.gangs.entry(key.clone()).or_default().pods.insert(uid.clone());
-        Some(key)
+    /// A pod can be orphaned, or adopted.
+    pub(super) fn set_job(&mut self, slot: Slot, entry: &mut Entry, pod: &Pod) {
+        let uid = pod.job().map_or("", |job| &job.uid);
+        let (job, is_rank) = (key(uid), pod.completion_index().is_some());
+        if (job, is_rank) == (entry.job, entry.is_rank) {
+            return;
+        }
+        self.leave_gang(slot, entry);
+        (entry.job, entry.is_rank) = (job, is_rank);
+        if let Some(job) = job.filter(|_| is_rank) {
+            self.jobs.gangs.entry(job).or_insert_with(|| Gang { uid: uid.into(), ..Gang::default() }).pods.insert(slot);
+        }
     }
 
-    pub(super) fn note_rank(&mut self, job: &str, pod: &Pod, judgement: &Judgement) {
-        if let Some((gang, index)) = self.jobs.gangs.get_mut(job).zip(pod.completion_index()) {
+    pub(super) fn note_rank(&mut self, job: Key, pod: &Pod, judgement: &Judgement) {
+        if let Some((gang, index)) = self.jobs.gangs.get_mut(&job).zip(pod.completion_index()) {
             gang.ranks.note(pod, index, judgement);
             self.review_gang(job);
         }
     }
 
-    pub(super) fn leave_gang(&mut self, job: &str, uid: &str) {
-        let Some(gang) = self.jobs.gangs.get_mut(job) else { return };
-        gang.pods.remove(uid);
-        gang.ranks.forget(uid);
+    pub(super) fn leave_gang(&mut self, slot: Slot, entry: &Entry) {
+        let Some(job) = entry.job.filter(|_| entry.is_rank) else { return };
+        let Some(gang) = self.jobs.gangs.get_mut(&job) else { return };
+        gang.pods.remove(&slot);
+        gang.ranks.forget(&entry.bytes.uid());
         if gang.pods.is_empty() {
-            self.jobs.gangs.remove(job);
+            self.jobs.gangs.remove(&job);
         }
         self.review_gang(job);
     }
 
     /// Once no pod of a Job is at work, its hung ones may be due.
-    pub(super) fn stopped_work(&mut self, job: Option<NonZeroU64>) {
+    pub(super) fn stopped_work(&mut self, job: Option<Key>) {
         if let Some(job) = job.filter(|job| !self.indexes.at_work.contains_key(job)) {
-            let hung = self.indexes.hung.range((job, Uid::default())..).take_while(|(its_job, _)| *its_job == job);
-            self.judge_again(hung.map(|(_, uid)| uid.clone()).collect());
+            self.stale.extend(self.indexes.hung.range((job, Slot::MIN)..=(job, Slot::MAX)).map(|(_, slot)| *slot));
         }
     }
 
-    fn review_gang(&mut self, job: &str) {
+    fn review_gang(&mut self, job: Key) {
         let Jobs { by_uid, gangs } = &mut self.jobs;
-        let Some(gang) = gangs.get_mut(job) else { return };
-        let dead = gang.ranks.dead(by_uid.get(job).map(|(job, ..)| &job.state));
+        let Some(gang) = gangs.get_mut(&job) else { return };
+        let dead = gang.ranks.dead(by_uid.get(&gang.uid).map(|(job, ..)| &job.state));
         // A long queue of ranks changes its longest-waiting one all the time, which is no news to those that run.
         let is_news = dead.is_some() != gang.dead.is_some();
         gang.dead = dead;
         if is_news {
-            let pods = gang.pods.iter().cloned().collect();
-            self.judge_again(pods);
+            self.stale.extend(gang.pods.iter().copied());
         }
     }
 }

@@ -9,15 +9,11 @@ mod feed;
 mod indexes;
 mod jobs;
 mod namespaces;
+mod pods;
 mod questions;
 mod sight;
 
-use std::collections::VecDeque;
-use std::num::NonZeroU64;
-use std::sync::Arc;
 use std::time::Duration;
-
-use foldhash::{HashMap, HashSet};
 
 pub use feed::{Batch, Feed, Watched};
 pub use indexes::Census;
@@ -27,7 +23,7 @@ use crate::api::meta::Labels;
 use crate::api::pod::{ConditionKind, Container, Pod};
 use crate::plan::{Mode, Plan, Teardown, WorkItem};
 use crate::policy::{Place, Policy};
-use crate::rules::events::{PodEvents, fingerprint};
+use crate::rules::events::PodEvents;
 use crate::rules::findings::held_by;
 use crate::rules::hang::Effort;
 use crate::rules::{Facts, FirstSeen, judge};
@@ -35,9 +31,10 @@ use crate::survey::{Filter, Survey};
 use crate::time::{Time, earliest};
 use entry::{Entry, Memory};
 use facts::{EarlyEvents, Nodes};
-use indexes::Indexes;
+use indexes::{Indexes, Stale, key};
 use jobs::Jobs;
 use namespaces::Namespaces;
+use pods::{Pods, Slot};
 use sight::Scope;
 
 /// The present, on the clock that pods' timestamps share and on one that nobody can set.
@@ -47,13 +44,10 @@ pub struct Now {
     pub steady: Duration,
 }
 
-type Uid = Arc<str>;
-
 pub struct Store {
     policy: Policy,
     mode: Mode,
-    /// Boxed, as up to half of a table's slots are empty.
-    entries: HashMap<Uid, Box<Entry>>,
+    pods: Pods,
     indexes: Indexes,
     /// One for each list and watch of pods.
     scopes: Vec<Scope>,
@@ -61,10 +55,7 @@ pub struct Store {
     namespaces: Namespaces,
     jobs: Jobs,
     early_events: EarlyEvents,
-    /// Pods to judge again, each once however often it is asked for.
-    stale: (VecDeque<Uid>, HashSet<Uid>),
-    /// Reused, so that packing a pod allocates once and exactly.
-    scratch: Vec<u8>,
+    stale: Stale,
 }
 
 /// Why a pod is being judged.
@@ -79,48 +70,51 @@ enum Occasion {
 
 impl Store {
     pub fn new(policy: Policy, mode: Mode, scopes: u16) -> Self {
-        let (entries, indexes, nodes, namespaces, jobs, early_events, stale, scratch) = Default::default();
+        let (pods, indexes, nodes, namespaces, jobs, early_events, stale) = Default::default();
         let scopes = vec![Scope::default(); scopes.into()];
-        Self { policy, mode, entries, indexes, scopes, nodes, namespaces, jobs, early_events, stale, scratch }
+        Self { policy, mode, pods, indexes, scopes, nodes, namespaces, jobs, early_events, stale }
     }
 
     /// Every pod is judged afresh, a batch at a time, by [`Self::wake`].
     pub fn set_policy(&mut self, policy: Policy) {
         self.policy = policy;
-        self.judge_again(self.entries.keys().cloned().collect());
-    }
-
-    fn judge_again(&mut self, uids: Vec<Uid>) {
-        let (queue, queued) = &mut self.stale;
-        queue.extend(uids.into_iter().filter(|uid| queued.insert(uid.clone())));
+        self.stale.extend(self.pods.iter().map(|(slot, _)| slot));
     }
 
     fn apply(&mut self, pod: &Pod, scope: u16, now: Now, work: &mut Vec<WorkItem>) {
-        let (uid, mut entry) = self.take(&pod.meta.uid).unwrap_or_else(|| {
-            let events = self.early_events.take(&pod.meta.uid);
-            (Uid::from(&*pod.meta.uid), Box::new(Entry::new(scope, self.scopes[usize::from(scope)].synced, events)))
+        let (uid, Scope { listing, synced, .. }) = (&*pod.meta.uid, self.scopes[usize::from(scope)].clone());
+        let found = self.pods.find(uid);
+        let slot =
+            found.unwrap_or_else(|| self.pods.insert(uid, Entry::new(scope, synced, self.early_events.take(uid))));
+        self.update(slot, |store, entry| {
+            entry.listing = listing;
+            store.indexes.by_node.move_pod(slot, &mut entry.node, key(&pod.node));
+            store.indexes.by_namespace.move_pod(slot, &mut entry.namespace, key(&pod.meta.namespace));
+            store.set_job(slot, entry, pod);
+            // A write is conditional on the resource version, so each new one is news to a writer.
+            let changed = store.pods.pack(pod, &mut entry.bytes);
+            store.judge(pod, entry, now, if changed { Occasion::Changed } else { Occasion::Woken(now.wall) }, work);
         });
-        entry.listing = self.scopes[usize::from(scope)].listing;
-        if entry.node.as_deref().unwrap_or_default() != pod.node {
-            entry.node = self.indexes.by_node.move_pod(&uid, entry.node.take(), &pod.node);
-        }
-        entry.namespace =
-            entry.namespace.or_else(|| self.indexes.by_namespace.move_pod(&uid, None, &pod.meta.namespace));
-        entry.job = pod.job().map(|job| NonZeroU64::MIN | fingerprint(&job.uid));
-        entry.gang = entry.gang.or_else(|| self.join_gang(&uid, pod));
-        // A write is conditional on the resource version, so each new one is news to a writer.
-        let occasion = if entry.pack(pod, &mut self.scratch) { Occasion::Changed } else { Occasion::Woken(now.wall) };
-        self.judge(pod, &mut entry, now, occasion, work);
-        self.put(uid, entry);
     }
 
-    fn revisit(&mut self, uid: &str, now: Now, occasion: Occasion, work: &mut Vec<WorkItem>) {
-        if let Some((uid, mut entry)) = self.take(uid) {
-            if let Some(pod) = entry.unpack() {
-                self.judge(&pod, &mut entry, now, occasion, work);
+    fn revisit(&mut self, slot: Slot, now: Now, occasion: Occasion, work: &mut Vec<WorkItem>) {
+        self.update(slot, |store, entry| {
+            entry.wake = None; // Judging sets the next.
+            if let Some(pod) = store.pods.unpack(entry) {
+                store.judge(&pod, entry, now, occasion, work);
             }
-            self.put(uid, entry);
-        }
+        });
+    }
+
+    /// While `change` runs, the indexes count only the other pods.
+    fn update(&mut self, slot: Slot, change: impl FnOnce(&mut Self, &mut Entry)) {
+        let Some(mut entry) = self.pods.take(slot) else { return };
+        let wake = entry.wake;
+        self.indexes.remove(slot, &entry);
+        change(self, &mut entry);
+        self.indexes.add(slot, &entry);
+        self.indexes.move_timer(slot, wake, entry.wake);
+        self.pods.put(slot, entry);
     }
 
     fn judge(&mut self, pod: &Pod, entry: &mut Entry, now: Now, occasion: Occasion, work: &mut Vec<WorkItem>) {
@@ -145,7 +139,7 @@ impl Store {
             node: self.nodes.facts(&pod.node),
             namespace,
             events: (scope.events != Sight::Off).then_some(&memory.events),
-            dead_rank: self.jobs.dead_rank(entry.gang.as_deref()),
+            dead_rank: entry.job.filter(|_| entry.is_rank).and_then(|job| self.jobs.dead_rank(job)),
             job_is_at_work: entry.job.is_some_and(|job| self.indexes.at_work.contains_key(&job)),
             watch: (!ended).then(|| scope.watch(&memory.first_seen, now)),
         };
@@ -185,7 +179,7 @@ impl Store {
         if std::mem::replace(&mut entry.effort, judgement.effort) == Effort::AtWork && entry.effort != Effort::AtWork {
             self.stopped_work(entry.job);
         }
-        if let Some(job) = &entry.gang {
+        if let Some(job) = entry.job.filter(|_| entry.is_rank) {
             self.note_rank(job, pod, &judgement);
         }
     }
@@ -197,51 +191,46 @@ impl Store {
             || entry.outcome.is_some() && pod.condition_true(ConditionKind::Finished).is_some()
     }
 
-    fn take(&mut self, uid: &str) -> Option<(Uid, Box<Entry>)> {
-        let (uid, entry) = self.entries.remove_entry(uid)?;
-        self.indexes.remove(&uid, &entry);
-        Some((uid, entry))
+    fn entry(&self, uid: &str) -> Option<&Entry> {
+        self.pods.get(self.pods.find(uid)?)
     }
 
-    fn put(&mut self, uid: Uid, entry: Box<Entry>) {
-        self.indexes.add(&uid, &entry);
-        self.entries.insert(uid, entry);
-    }
-
-    fn remove(&mut self, uid: &str) {
-        if let Some((uid, entry)) = self.take(uid) {
-            self.indexes.by_node.move_pod(&uid, entry.node, "");
-            self.indexes.by_namespace.move_pod(&uid, entry.namespace, "");
-            self.stopped_work(entry.job);
-            entry.gang.inspect(|job| self.leave_gang(job, &uid));
-        }
+    fn remove(&mut self, slot: Slot) {
+        let Some(mut entry) = self.pods.take(slot) else { return };
+        self.indexes.remove(slot, &entry);
+        self.indexes.move_timer(slot, entry.wake, None);
+        self.indexes.by_node.move_pod(slot, &mut entry.node, None);
+        self.indexes.by_namespace.move_pod(slot, &mut entry.namespace, None);
+        self.stopped_work(entry.job);
+        self.leave_gang(slot, &entry);
+        self.pods.free(slot, &entry.bytes);
     }
 
     /// Drops the pods that a complete list did not show.
     fn end_listing(&mut self, scope: u16) {
         let Scope { listing, synced, .. } = &mut self.scopes[usize::from(scope)];
         *synced = true;
-        let missing = self.entries.iter().filter(|(_, entry)| entry.scope == scope && entry.listing != *listing);
-        for uid in missing.map(|(uid, _)| uid.clone()).collect::<Vec<_>>() {
-            self.remove(&uid);
+        let missing = self.pods.iter().filter(|(_, entry)| entry.scope == scope && entry.listing != *listing);
+        for slot in missing.map(|(slot, _)| slot).collect::<Vec<_>>() {
+            self.remove(slot);
         }
     }
 
     /// One look at all that the store holds, as `explain` would take it.
     pub fn survey(&self, now: Time) -> Survey {
         let mut survey = Survey::new(self.policy.clone(), Filter::default(), now);
-        let jobs = self.jobs.by_uid.iter().map(|(uid, (job, ..))| (uid.to_string(), job.clone()));
+        let jobs = self.jobs.by_uid.iter().map(|(uid, (job, ..))| (uid.to_string(), (**job).clone()));
         let of_jobs =
             self.jobs.by_uid.keys().filter_map(|uid| Some((uid.to_string(), self.early_events.get(uid)?.clone())));
         let of_pods = self
-            .entries
+            .pods
             .iter()
-            .filter_map(|(uid, entry)| Some((uid.to_string(), entry.memory.as_ref()?.events.clone())));
+            .filter_map(|(_, it)| it.memory.as_ref().map(|memory| (it.bytes.uid(), memory.events.clone())));
         survey.known.nodes.extend(self.nodes.all());
         survey.known.namespaces.extend(self.namespaces.all());
         survey.known.jobs.extend(jobs);
         survey.known.events.extend(of_pods.chain(of_jobs));
-        let mut pods: Vec<_> = self.entries.values().filter_map(|entry| entry.unpack()).collect();
+        let mut pods: Vec<_> = self.pods.iter().filter_map(|(_, entry)| self.pods.unpack(entry)).collect();
         pods.sort_by(|a, b| (a.meta.created, &a.meta.name).cmp(&(b.meta.created, &b.meta.name)));
         for pod in &pods {
             survey.add_pod(pod);
@@ -251,22 +240,16 @@ impl Store {
 
     /// When [`Self::wake`] next has something to do.
     pub fn next_wake(&self) -> Option<Time> {
-        if self.stale.0.is_empty() { self.indexes.timers.first().map(|(wake, _)| *wake) } else { Some(Time::default()) }
+        if self.stale.is_empty() { self.indexes.timers.first().map(|(wake, _)| *wake) } else { Some(Time::default()) }
     }
 
     /// Judges again up to `limit` pods whose time has come, or around which something has changed.
     pub fn wake(&mut self, now: Now, limit: usize) -> Vec<WorkItem> {
         let mut work = Vec::new();
         for _ in 0..limit {
-            let (at, uid) = match self.indexes.timers.first() {
-                Some((wake, _)) if *wake <= now.wall => self.indexes.timers.pop_first().unwrap_or_default(),
-                _ => match self.stale.0.pop_front() {
-                    Some(uid) => (now.wall, uid),
-                    None => break,
-                },
-            };
-            self.stale.1.remove(&uid);
-            self.revisit(&uid, now, Occasion::Woken(at), &mut work);
+            let due = self.indexes.timers.first().copied().filter(|(wake, _)| *wake <= now.wall);
+            let Some((at, slot)) = due.or_else(|| Some((now.wall, self.stale.pop()?))) else { break };
+            self.revisit(slot, now, Occasion::Woken(at), &mut work);
         }
         work
     }
@@ -274,35 +257,38 @@ impl Store {
     /// All that the pod needs now. If that is nothing after all, its timer is set again.
     pub fn work(&mut self, uid: &str, now: Now) -> Vec<WorkItem> {
         let mut work = Vec::new();
-        self.revisit(uid, now, Occasion::Asked, &mut work);
+        if let Some(slot) = self.pods.find(uid) {
+            self.revisit(slot, now, Occasion::Asked, &mut work);
+        }
         work
     }
 
     /// Every pod that needs something, for a new leader: half-finished ones, then the longest overdue.
-    pub fn backlog(&self) -> Vec<Uid> {
-        let mut needy: Vec<_> = self.entries.iter().filter(|(_, entry)| entry.needs.is_some()).collect();
+    pub fn backlog(&self) -> Vec<String> {
+        let mut needy: Vec<_> = self.pods.iter().filter(|(_, entry)| entry.needs.is_some()).collect();
         needy.sort_unstable_by_key(|(_, entry)| entry.urgency());
-        needy.into_iter().map(|(uid, _)| uid.clone()).collect()
+        needy.into_iter().map(|(_, entry)| entry.bytes.uid()).collect()
     }
 
     /// True the first time that it is asked about `what` for this pod. The memory goes with the pod,
     /// so for one that is gone the answer is always true.
     pub fn first_time(&mut self, uid: &str, what: &str) -> bool {
-        self.entries.get_mut(uid).is_none_or(|entry| entry.memory.get_or_insert_with(Box::<Memory>::default).emit(what))
+        let entry = self.pods.find(uid).and_then(|slot| self.pods.get_mut(slot));
+        entry.is_none_or(|entry| entry.memory.get_or_insert_with(Box::<Memory>::default).emit(what))
     }
 
     /// The pod's resource version, and the message of its `lastcall/Reported`.
     pub fn report_mark(&self, uid: &str) -> Option<(String, String)> {
-        let pod = self.entries.get(uid)?.unpack()?;
+        let pod = self.pods.unpack(self.entry(uid)?)?;
         let message = pod.condition(ConditionKind::Reported).map(|mark| mark.message.to_string());
         Some((pod.meta.resource_version.into_owned(), message.unwrap_or_default()))
     }
 
     /// The pods that a binding to `node` has to wait for, and whether there may be others that the store has yet to hear of.
-    pub fn teardowns(&self, node: &str, now: Time) -> (Vec<Uid>, bool) {
+    pub fn teardowns(&self, node: &str, now: Time) -> (Vec<String>, bool) {
         let (mut awaited, mut in_doubt) = (Vec::new(), false);
-        for (uid, entry) in self.indexes.by_node.pods(node).filter_map(|uid| self.entries.get_key_value(uid)) {
-            awaited.extend(entry.teardown.is_awaited(now).then(|| uid.clone()));
+        for entry in self.indexes.by_node.pods(node).filter_map(|slot| self.pods.get(slot)) {
+            awaited.extend(entry.teardown.is_awaited(now).then(|| entry.bytes.uid()));
             in_doubt |= entry.teardown.is_in_doubt(now);
         }
         (awaited, in_doubt)

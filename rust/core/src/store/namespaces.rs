@@ -57,6 +57,6 @@ impl Store {
     }
 
     fn namespace_changed(&mut self, name: &str) {
-        self.judge_again(self.indexes.by_namespace.pods(name).cloned().collect());
+        self.stale.extend(self.indexes.by_namespace.pods(name));
     }
 }

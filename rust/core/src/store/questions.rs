@@ -27,7 +27,7 @@ impl Store {
     /// The pods for the agent to sample.
     #[cfg(target_os = "linux")]
     pub fn hang_targets(&self, now: Time) -> Vec<Target> {
-        let pods = self.entries.values().filter(|entry| entry.outcome.is_some()).filter_map(|entry| entry.unpack());
+        let pods = self.pods.iter().filter_map(|(_, entry)| entry.outcome.and_then(|_| self.pods.unpack(entry)));
         pods.filter_map(|pod| Target::of(&pod, &self.facts_of_namespace(&pod), &self.policy, now)).collect()
     }
 

@@ -81,7 +81,6 @@ impl Store {
     /// Whether the pod's own watch is live, and that of the namespaces if the policy goes by them.
     pub fn sees(&self, uid: &str) -> bool {
         let may_be_stale = self.namespaces.sight == Sight::Blind && self.policy.reads_namespaces();
-        !may_be_stale
-            && self.entries.get(uid).is_some_and(|entry| self.scopes[usize::from(entry.scope)].pods == Sight::Live)
+        !may_be_stale && self.entry(uid).is_some_and(|entry| self.scopes[usize::from(entry.scope)].pods == Sight::Live)
     }
 }

@@ -1,6 +1,6 @@
 //! The public JSON form of verdicts.
 
-use serde::Serialize;
+use serde::{Serialize, Serializer};
 
 use crate::api::meta::OwnerRef;
 use crate::rules::{Reason, Verdict};
@@ -49,5 +49,7 @@ pub fn to_json<'a>(verdicts: impl Iterator<Item = &'a Verdict>) -> String {
         profile: verdict.profile.as_deref(),
         rule: verdict.rule.as_ref().map(|rule| &*rule.name),
     });
-    serde_json::to_string_pretty(&rows.collect::<Vec<_>>()).unwrap_or_default()
+    let mut json = Vec::new();
+    let _ = serde_json::Serializer::pretty(&mut json).collect_seq(rows);
+    String::from_utf8(json).unwrap_or_default()
 }

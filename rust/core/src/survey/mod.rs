@@ -12,7 +12,7 @@ pub use known::{KeptCronJob, KeptJob, Known};
 use foldhash::{HashMap, HashSet};
 
 use crate::api::meta::Meta;
-use crate::api::pod::{ConditionKind, Pod};
+use crate::api::pod::{ConditionKind, Packed, Pod};
 use crate::api::saved::read_saved;
 use crate::plan;
 use crate::policy::{Place, Policy, Selector};
@@ -38,12 +38,13 @@ pub struct Survey {
     policy: Policy,
     filter: Filter,
     now: Time,
-    verdicts: Vec<Verdict>,
+    #[allow(clippy::vec_box)] // They are large, and moved several times.
+    verdicts: Vec<Box<Verdict>>,
     pub pods_seen: usize,
     /// By the Job's UID.
     jobs: HashMap<String, (PodsSeen, Ranks)>,
     /// The pods whose finding depends on their Job's other pods: each one's place among the verdicts, and itself packed.
-    ranks: Vec<(usize, Vec<u8>)>,
+    ranks: Vec<(usize, Packed<Vec<u8>>)>,
     /// The fingerprints of the Jobs that have a pod at work.
     at_work: HashSet<u64>,
 }
@@ -89,42 +90,43 @@ impl Survey {
                 newest: pod.meta.created,
                 last_change: pod.last_change(),
             };
-            (job.uid.to_string(), seen)
+            Box::new((job.uid.to_string(), seen))
         });
         let judgement = judge(pod, &facts, &self.policy, self.now);
         let is_rank = pod.completion_index().is_some() || judgement.effort == Effort::Hung;
-        let packed = is_rank.then(|| postcard::to_allocvec(pod).ok()).flatten();
+        let packed = is_rank.then(|| Box::new(Packed::of(pod)));
         let at_work = pod.job().filter(|_| judgement.effort == Effort::AtWork).map(|job| fingerprint(&job.uid));
         Some(Look { verdict: self.verdict(pod, &facts, &judgement, packed.is_some()), job, packed, at_work })
     }
 
-    fn verdict(&self, pod: &Pod, facts: &Facts, judgement: &Judgement, is_wanted: bool) -> Option<Verdict> {
-        (is_wanted || !self.filter.only_findings || judgement.finding.is_some()).then(|| Verdict {
-            guard: plan::foreseen_guard(pod, facts, judgement, self.now).map(|guard| guard.name()),
-            caution: self
-                .known
-                .job_of(pod)
-                .and_then(|job| exit_codes::caution(pod, facts, &self.policy, &job.state.failure_rules)),
-            ..with_finding_quoted(judgement.verdict(pod, facts))
+    fn verdict(&self, pod: &Pod, facts: &Facts, judgement: &Judgement, is_wanted: bool) -> Option<Box<Verdict>> {
+        (is_wanted || !self.filter.only_findings || judgement.finding.is_some()).then(|| {
+            let mut verdict = Box::new(judgement.verdict(pod, facts));
+            quote_finding(&mut verdict);
+            verdict.guard = plan::foreseen_guard(pod, facts, judgement, self.now).map(|guard| guard.name());
+            let job = self.known.job_of(pod);
+            verdict.caution =
+                job.and_then(|job| exit_codes::caution(pod, facts, &self.policy, &job.state.failure_rules));
+            verdict
         })
     }
 
     fn keep(&mut self, Look { verdict, job, packed, at_work }: Look) {
         self.at_work.extend(at_work);
         self.pods_seen += 1;
-        if let Some((uid, seen)) = job {
+        if let Some((uid, seen)) = job.map(|job| *job) {
             let (all, _) = self.jobs.entry(uid).or_default();
             all.any_unended |= seen.any_unended;
             (all.newest, all.last_change) = (all.newest.max(seen.newest), all.last_change.max(seen.last_change));
         }
-        self.ranks.extend(packed.map(|packed| (self.verdicts.len(), packed)));
+        self.ranks.extend(packed.map(|packed| (self.verdicts.len(), *packed)));
         self.verdicts.extend(verdict);
     }
 
     /// The verdicts, in the order of their pods. Call it when every pod has been added.
-    pub fn verdicts(&mut self) -> &mut Vec<Verdict> {
+    pub fn verdicts(&mut self) -> &mut Vec<Box<Verdict>> {
         let packed = std::mem::take(&mut self.ranks);
-        let ranks = || packed.iter().filter_map(|(place, pod)| Some((*place, postcard::from_bytes::<Pod>(pod).ok()?)));
+        let ranks = || packed.iter().filter_map(|(place, pod)| Some((*place, pod.unpack()?)));
         for (_, pod) in ranks() {
             if let Some((job, index)) = pod.job().zip(pod.completion_index()) {
                 let judgement = judge(&pod, &self.known.around(&pod), &self.policy, self.now);
@@ -166,7 +168,7 @@ impl Survey {
 }
 
 /// Adds the finding's message to the verdict's, where that does not tell of the same thing.
-fn with_finding_quoted(mut verdict: Verdict) -> Verdict {
+fn quote_finding(verdict: &mut Verdict) {
     if let Some((message, found)) = verdict.message.as_mut().zip(verdict.finding.as_ref()) {
         let is_told = match found.kind {
             FindingKind::Unfinished => true,
@@ -178,14 +180,13 @@ fn with_finding_quoted(mut verdict: Verdict) -> Verdict {
             *message = format!("{}. {message}", found.message.trim_end_matches('.'));
         }
     }
-    verdict
 }
 
 /// What is taken from one pod. It is kept only if the pod turns out to be one.
 struct Look {
-    verdict: Option<Verdict>,
-    job: Option<(String, PodsSeen)>,
-    packed: Option<Vec<u8>>,
+    verdict: Option<Box<Verdict>>,
+    job: Option<Box<(String, PodsSeen)>>,
+    packed: Option<Box<Packed<Vec<u8>>>>,
     at_work: Option<u64>,
 }
 

@@ -14,6 +14,8 @@ pub enum Fault {
     TooDeep,
     #[error("one object is larger than 16 MiB")]
     TooLarge,
+    #[error("more than 1,000,000 objects")]
+    TooMany,
     /// Well-formed, but not what belongs here.
     #[error("expected {0}")]
     Expected(&'static str),

@@ -271,6 +271,12 @@ impl<'a> Json<'a> {
         }
     }
 
+    /// The next value, as it is written.
+    pub fn raw(&mut self) -> Result<&'a [u8]> {
+        let start = self.peek().map(|_| self.at)?;
+        self.skip().map(|()| &self.input[start..self.at])
+    }
+
     /// Calls `visit` on the value of each key. A null counts as an absent key.
     #[inline(always)]
     pub fn members(&mut self, mut visit: impl FnMut(&mut Self, Bytes<'a>) -> Result) -> Result {

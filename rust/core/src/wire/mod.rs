@@ -15,6 +15,7 @@ mod protobuf;
 mod refusal;
 mod source;
 mod watch;
+mod yaml;
 
 pub use error::{Error, Fault};
 pub(crate) use json::Json;
@@ -26,6 +27,7 @@ pub use refusal::Refusal;
 pub use source::{Bytes, Result, Source, Text};
 pub(crate) use source::{fields, lossy};
 pub use watch::{WatchDecoder, WatchEvent};
+pub use yaml::yaml_to_json;
 
 /// The API server's own cap on a watch frame, applied here to any one streamed object.
 pub const MAX_OBJECT_BYTES: usize = 16 << 20;
@@ -36,14 +38,23 @@ struct Carry(Vec<u8>);
 
 impl Carry {
     /// Gives `consume` all the bytes so far, and keeps those that it says it did not use.
-    fn feed(&mut self, chunk: &[u8], consume: impl FnOnce(&[u8]) -> Result<usize>) -> Result {
+    fn feed(&mut self, mut chunk: &[u8], mut consume: impl FnMut(&[u8]) -> Result<usize>) -> Result {
+        // Only as much is copied as it takes to complete the object that was split.
+        while !self.0.is_empty() && !chunk.is_empty() {
+            let (kept, added) = (self.0.len(), chunk.len().min(self.0.len().max(8 << 10)));
+            self.0.extend_from_slice(&chunk[..added]);
+            let used = consume(&self.0)?;
+            if used >= kept {
+                self.0.clear();
+                chunk = &chunk[used - kept..];
+            } else {
+                self.0.drain(..used);
+                chunk = &chunk[added..];
+            }
+        }
         if self.0.is_empty() {
             let used = consume(chunk)?;
             self.0.extend_from_slice(&chunk[used..]);
-        } else {
-            self.0.extend_from_slice(chunk);
-            let used = consume(&self.0)?;
-            self.0.drain(..used);
         }
         if self.0.len() > MAX_OBJECT_BYTES + 4 { Err(Fault::TooLarge.into()) } else { Ok(()) }
     }

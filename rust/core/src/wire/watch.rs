@@ -23,13 +23,13 @@ pub struct WatchDecoder {
 impl WatchDecoder {
     /// Calls `sink` with each event that `chunk` completes. After an error the stream is lost.
     pub fn feed<K: Kind>(&mut self, chunk: &[u8], mut sink: impl FnMut(WatchEvent<K::Object<'_>>)) -> Result {
-        let step = |bytes: &[u8]| match bytes[0] {
+        let mut step = |bytes: &[u8]| match bytes[0] {
             // The first byte of a length of at most 16 MiB.
             0 | 1 => protobuf_frame::<K>(bytes, &mut sink),
             byte if byte.is_ascii_whitespace() => Ok(1),
             _ => json_frame::<K>(bytes, &mut sink),
         };
-        self.carry.feed(chunk, |bytes| steps(bytes, step))
+        self.carry.feed(chunk, |bytes| steps(bytes, &mut step))
     }
 }
 

@@ -102,7 +102,7 @@ pub fn survey_of(saved: &Value, policy: &Policy, seconds: u64) -> Survey {
 }
 
 fn verdict_in(saved: &Value, policy: &Policy, seconds: u64) -> Verdict {
-    survey_of(saved, policy, seconds).verdicts().remove(0)
+    *survey_of(saved, policy, seconds).verdicts().remove(0)
 }
 
 pub fn policy(settings: &[(&str, &str)]) -> Policy {

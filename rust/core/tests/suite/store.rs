@@ -119,7 +119,7 @@ fn a_new_leader_gets_repairs_first() {
     let mut watch = Watch::controller(false);
     watch.see(&stuck(), HOUR);
     watch.see(&stuck().set("metadata", "uid", "raced").finished("Completed", 30), HOUR + 1);
-    assert_eq!(watch.store.backlog(), ["raced".into(), "u".into()]);
+    assert_eq!(watch.store.backlog(), ["raced", "u"]);
 }
 
 #[test]

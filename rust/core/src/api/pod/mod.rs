@@ -2,6 +2,7 @@
 
 mod fields;
 mod footprint;
+mod packed;
 
 use std::time::Duration;
 
@@ -9,16 +10,20 @@ use serde::{Deserialize, Serialize};
 
 pub(super) use fields::Draft;
 pub use footprint::HostPort;
+pub use packed::{Packed, pack_uid, unpack_uid};
 
 use super::meta::{COMPLETION_INDEX, Meta, Owner};
 use super::resources::ResourceList;
 use crate::time::Time;
 use crate::wire::Text;
 
+/// It serialises as its spec alone. [`Packed`] holds all of it.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Pod<'a> {
+    #[serde(skip)]
     pub meta: Meta<'a>,
 
+    #[serde(skip)]
     pub node: Text<'a>,
     pub restart_policy: RestartPolicy,
     pub termination_grace_seconds: Option<i64>,
@@ -34,10 +39,15 @@ pub struct Pod<'a> {
     /// Init containers in their order, then ordinary ones, each joined with its status.
     pub containers: Vec<Container<'a>>,
 
+    #[serde(skip)]
     pub phase: Phase,
+    #[serde(skip)]
     pub reason: Text<'a>,
+    #[serde(skip)]
     pub message: Text<'a>,
+    #[serde(skip)]
     pub start_time: Option<Time>,
+    #[serde(skip)]
     pub conditions: Vec<Condition<'a>>,
 }
 
@@ -114,6 +124,7 @@ pub struct Container<'a> {
     pub requests: ResourceList<'a>,
     pub host_ports: Vec<HostPort>,
     pub resize_policy: bool,
+    #[serde(skip)]
     pub status: Status<'a>,
 }
 

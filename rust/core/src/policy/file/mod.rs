@@ -20,6 +20,39 @@ use crate::text::inert;
 pub struct PolicyFile {
     pub profiles: Vec<Profile>,
     pub rules: Vec<Arc<Rule>>,
+    /// For each rule, the signs without which it cannot hold. Most pods show none, and so skip most rules.
+    pub signs: Vec<Signs>,
+}
+
+/// What a pod shows at a glance.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Signs(u8);
+
+impl Signs {
+    pub const WAITING: Self = Self(1);
+    pub const RESTARTED: Self = Self(2);
+    pub const RUNNING: Self = Self(4);
+    pub const WARNED: Self = Self(8);
+    pub const FINDING: Self = Self(16);
+
+    #[must_use]
+    pub fn with(self, other: Self, is_shown: bool) -> Self {
+        Self(self.0 | if is_shown { other.0 } else { 0 })
+    }
+
+    pub fn include(self, other: Self) -> bool {
+        self.0 & other.0 == other.0
+    }
+
+    fn needed_by(rule: &Rule) -> Self {
+        rule.when.iter().fold(Self::default(), |signs, condition| match condition {
+            Condition::Waiting { .. } => signs.with(Self::WAITING, true),
+            Condition::Restarts { at_least, .. } => signs.with(Self::RESTARTED, *at_least > 0),
+            Condition::Running { .. } => signs.with(Self::RUNNING, true),
+            Condition::Event { .. } => signs.with(Self::WARNED, true),
+            Condition::Finding(_) => signs.with(Self::FINDING, true),
+        })
+    }
 }
 
 #[derive(Debug)]
@@ -91,17 +124,26 @@ pub enum Condition {
     Finding(FindingKind),
 }
 
-/// One that was left out matches anything.
 #[derive(Debug)]
-pub struct Pattern(Option<Regex>);
+pub enum Pattern {
+    /// It was left out.
+    Anything,
+    /// Such as `ErrImagePull|ImagePullBackOff`, which needs no regular expression.
+    OneOf(Vec<Box<str>>),
+    Regex(Regex),
+}
 
 impl Pattern {
     pub fn is_given(&self) -> bool {
-        self.0.is_some()
+        !matches!(self, Self::Anything)
     }
 
     pub fn matches(&self, text: &str) -> bool {
-        self.0.as_ref().is_none_or(|regex| regex.is_match(text))
+        match self {
+            Self::Anything => true,
+            Self::OneOf(words) => words.iter().any(|word| **word == *text),
+            Self::Regex(regex) => regex.is_match(text),
+        }
     }
 }
 

@@ -8,7 +8,7 @@ use foldhash::fast::FixedState;
 use regex::RegexBuilder;
 
 use super::yaml::{self, Node};
-use super::{Condition, Effect, Mistake, Pattern, PolicyFile, Profile, Rule, shape};
+use super::{Condition, Effect, Mistake, Pattern, PolicyFile, Profile, Rule, Signs, shape};
 use crate::plan::is_event_reason;
 use crate::policy::syntax::MAX_PATTERN_BYTES;
 use crate::policy::{Form, Match, PodPolicy, SETTINGS, Selector, parse_switch};
@@ -28,7 +28,7 @@ impl PolicyFile {
     pub fn parse(text: &str, defaults: &PodPolicy) -> Result<Self> {
         let root = yaml::parse(text)?;
         shape::file().check("the file", &root)?;
-        let mut file = Self { profiles: Vec::new(), rules: Vec::new() };
+        let mut file = Self { profiles: Vec::new(), rules: Vec::new(), signs: Vec::new() };
         for node in root.list("profiles") {
             let name = name(node, file.profiles.iter().map(|it| &*it.name))?;
             file.profiles.push(Profile { name, scope: scope(node)?, settings: settings(node, defaults)? });
@@ -36,6 +36,7 @@ impl PolicyFile {
         for node in root.list("rules") {
             file.rules.push(Arc::new(rule(node, &file.rules)?));
         }
+        file.signs = file.rules.iter().map(|rule| Signs::needed_by(rule)).collect();
         Ok(file)
     }
 }
@@ -175,13 +176,19 @@ fn pattern(node: &Node, key: &str) -> Result<Pattern> {
             format!("a regular expression: {}", why.rsplit("error: ").next().unwrap_or_default())
         })
     };
-    let regex = node.field(key, |text| {
+    let pattern = node.field(key, |text| {
         if text.is_empty() || text.len() > MAX_PATTERN_BYTES {
             return Err(format!("a regular expression of 1 to {MAX_PATTERN_BYTES} bytes"));
         }
         // Alone first, as the brackets around it could make up for its own.
         let anywhere = compile(text)?;
-        if matches!(key, "message" | "notMessage") { Ok(anywhere) } else { compile(&format!("^(?:{text})$")) }
+        if matches!(key, "message" | "notMessage") {
+            Ok(Pattern::Regex(anywhere))
+        } else if text.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-|".contains(&byte)) {
+            Ok(Pattern::OneOf(text.split('|').map(Into::into).collect()))
+        } else {
+            compile(&format!("^(?:{text})$")).map(Pattern::Regex)
+        }
     });
-    regex.map(Pattern)
+    Ok(pattern?.unwrap_or(Pattern::Anything))
 }

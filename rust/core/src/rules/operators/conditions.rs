@@ -1,17 +1,18 @@
 //! The conditions under a rule's `when`. Each one's test stands beside its words.
 
+use std::cell::LazyCell;
 use std::fmt::Write;
 
 use super::warnings::Stage;
 use crate::api::pod::{Container, Pod, State};
-use crate::policy::file::{Condition, Pattern, Rule};
+use crate::policy::file::{Condition, Pattern, Rule, Signs};
 use crate::rules::Facts;
 use crate::rules::context::RuleContext;
 use crate::rules::findings::{Finding, FindingKind};
 use crate::rules::problems::{StartProblem, is_about_old_image, is_unscheduled, start_problem};
 use crate::rules::roles::Role;
 use crate::rules::rows::unscheduled_since;
-use crate::rules::words::{joined, push_exit_code, short_quote, subject, waiting_words};
+use crate::rules::words::{joined, push_exit_code, see_logs, short_quote, subject, waiting_words};
 use crate::time::Time;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -43,6 +44,18 @@ pub struct Held {
 }
 
 type Test = Option<(Standing, Held)>;
+
+/// All but [`Signs::FINDING`], which takes more than a glance.
+pub fn signs(context: &RuleContext) -> Signs {
+    let is_warned = context.facts.events.is_some_and(|events| !events.warnings.is_empty());
+    context.pod.containers.iter().fold(Signs::default().with(Signs::WARNED, is_warned), |signs, container| {
+        let has_restarted = container.status.restarts > 0;
+        signs
+            .with(Signs::WAITING, has_restarted || container.waiting_reason().is_some())
+            .with(Signs::RESTARTED, has_restarted)
+            .with(Signs::RUNNING, container.is_running())
+    })
+}
 
 pub fn test(context: &RuleContext, rule: &Rule, finding: Option<&Finding>) -> Test {
     let mut all: Test = None;
@@ -147,13 +160,13 @@ fn waiting(context: &RuleContext, name: &Pattern, reason: &Pattern, message: &Pa
         State::Waiting { .. } if is_about_old_image(container) => None,
         State::Waiting { reason: its_reason, message: said } => {
             let cause = cause_of_back_off(container, context.facts);
-            let says_so = || message.matches(said) || cause.is_some_and(|cause| message.matches(cause));
-            if reason.matches(its_reason) && says_so() {
+            let says_so = LazyCell::new(|| message.matches(said) || cause.is_some_and(|cause| message.matches(cause)));
+            if reason.matches(its_reason) && *says_so {
                 return Some(Standing::Holds);
             }
             let is_retrying = PULLING.contains(&&**its_reason)
                 && names_one_of(PULLING)
-                && (says_so() || cause.is_none() && hides_its_cause(container))
+                && (*says_so || cause.is_none() && hides_its_cause(container))
                 || CRASHING.contains(&&**its_reason) && names_one_of(CRASHING);
             is_retrying.then_some(Standing::BetweenAttempts)
         }
@@ -179,13 +192,22 @@ fn restarts(context: &RuleContext, name: &Pattern, at_least: i32) -> Test {
 fn running(context: &RuleContext, name: &Pattern, init: Option<bool>) -> Test {
     likeliest(context.containers().filter_map(|(index, container, role)| {
         let is_of_kind = matches!(role, Role::Init | Role::Main) && init.is_none_or(|init| init == container.init);
-        let State::Running { since: Some(since) } = container.status.state else { return None };
-        // A node's clock can be behind.
-        let since =
-            Some(since).max(context.pod.meta.created).filter(|_| is_of_kind && name.matches(&container.name))?;
+        let since = running_since(context.pod, container).filter(|_| is_of_kind && name.matches(&container.name))?;
         let may_fail = name.is_given() || !context.may_be_done();
         Some((Standing::Holds, Held { container: Some(index), may_fail, ..Held::new(since, Evidence::Running) }))
     }))
+}
+
+fn running_since(pod: &Pod, container: &Container) -> Option<Time> {
+    let State::Running { since: Some(since) } = container.status.state else { return None };
+    Some(since).max(pod.meta.created) // A node's clock can be behind.
+}
+
+/// The words of a rule that asks for nothing else.
+pub fn has_been_running(pod: &Pod, container: &Container) -> String {
+    let mut what = subject(container);
+    let _ = write!(what, " has been running since {}", running_since(pod, container).unwrap_or_default());
+    see_logs(what, "", pod, container)
 }
 
 fn event(context: &RuleContext, reason: &Pattern, message: &Pattern, not_message: &Pattern) -> Test {

@@ -11,11 +11,11 @@ pub use warnings::Warnings;
 use super::context::RuleContext;
 use super::findings::{self, Finding, FindingKind};
 use super::first_seen::Symptom;
-use super::words::{hinted, see_logs, see_pod, short_quote};
+use super::words::{see_logs, see_pod, short_quote};
 use super::{Cause, Outcome, Reason};
 use crate::api::pod::Pod;
 use crate::policy::PodPolicy;
-use crate::policy::file::{Condition, Effect, PolicyFile, Rule};
+use crate::policy::file::{Condition, Effect, PolicyFile, Rule, Signs};
 use crate::rules::Facts;
 use conditions::{Evidence, Held, Standing};
 
@@ -63,15 +63,19 @@ fn apply(context: &mut RuleContext, file: &PolicyFile, settled: Option<Finding>)
     let has_succeeded = !is_settled && context.mains_succeeded().is_some();
     let mut finding = settled.map(Some);
     let mut failure = None;
-    for rule in &file.rules {
-        let asks_for_finding = asks_for_finding(rule);
+    let signs = conditions::signs(context).with(Signs::FINDING, true);
+    for (rule, needed) in file.rules.iter().zip(&file.signs).filter(|(_, needed)| signs.include(**needed)) {
+        let asks_for_finding = needed.include(Signs::FINDING);
         if is_settled && !(asks_for_finding && rule.effect == Effect::Warn)
             || has_succeeded && rule.effect != Effect::Wait
         {
             continue;
         }
-        if asks_for_finding && finding.is_none() {
-            finding = Some(findings::find(context, &Cause::default(), None));
+        if asks_for_finding
+            && finding.get_or_insert_with(|| findings::find(context, &Cause::default(), None)).is_none()
+            && context.ruling.warning.is_none()
+        {
+            continue;
         }
         let standing = conditions::test(context, rule, finding.as_ref().and_then(Option::as_ref));
         let Some((standing, held)) = standing.filter(|_| rule.scope.covers(&context.place()) == Some(true)) else {
@@ -79,6 +83,16 @@ fn apply(context: &mut RuleContext, file: &PolicyFile, settled: Option<Finding>)
         };
         let symptom = Symptom::Rule(rule.id, held.container);
         if standing == Standing::BetweenAttempts && !context.has_seen(symptom) {
+            continue;
+        }
+        // A healthy pod can match a rule on its running time for days, and needs no clock until the end is near.
+        let is_distant = is_dated(rule) && !context.has_passed(held.since + rule.lasting - watched(rule));
+        if is_distant && rule.effect != Effect::Wait {
+            if let Effect::Fail { retryable } = rule.effect
+                && held.may_fail
+            {
+                context.foresee(held.since + rule.lasting, || ran_too_long(rule, held, retryable));
+            }
             continue;
         }
         context.symptoms.push(symptom);
@@ -100,25 +114,40 @@ fn apply(context: &mut RuleContext, file: &PolicyFile, settled: Option<Finding>)
     failure
 }
 
-fn asks_for_finding(rule: &Rule) -> bool {
-    matches!(rule.when.last(), Some(Condition::Finding(_)))
+/// The status alone says since when it has held.
+fn is_dated(rule: &Rule) -> bool {
+    matches!(*rule.when, [Condition::Running { .. }])
+}
+
+/// For how long a watcher has to see it hold.
+fn watched(rule: &Rule) -> Duration {
+    rule.lasting.clamp(LEAST_WATCHED, if is_dated(rule) { WATCHED_RUNNING } else { Duration::MAX })
+}
+
+fn reason(rule: &Rule, retryable: bool) -> Reason {
+    Reason::Other { name: (*rule.name).into(), outcome: Outcome::Failed, retryable: Some(retryable) }
+}
+
+fn ran_too_long(rule: &Arc<Rule>, held: Held, retryable: bool) -> Cause {
+    let mut cause = Cause::blaming(held.container.unwrap_or(0), reason(rule, retryable), conditions::has_been_running);
+    (cause.from_grace, cause.unrecoverable, cause.rule) = (true, !retryable, Some(rule.clone()));
+    cause
 }
 
 impl Matched {
     pub fn asks_for_finding(&self) -> bool {
-        asks_for_finding(&self.rule)
+        matches!(self.rule.when.last(), Some(Condition::Finding(_)))
     }
 
     fn outlasted(self, context: &mut RuleContext, symptom: Symptom, retryable: bool) -> Option<Cause> {
         let (pod, Self { rule, held, .. }) = (context.pod, &self);
-        let reason = Reason::Other { name: (*rule.name).into(), outcome: Outcome::Failed, retryable: Some(retryable) };
         let (what, quote) = self.words(pod, context.facts, &context.resolved.policy);
         let container = held.container.map(|index| &pod.containers[index]);
         let message = match container.filter(|container| container.has_run()) {
             Some(container) => see_logs(what, &quote, pod, container),
             None => see_pod(what, &quote, pod),
         };
-        let mut cause = Cause::worded(reason, hinted(message, &rule.hint));
+        let mut cause = Cause::worded(reason(rule, retryable), message);
         if let Some(container) = container.filter(|container| !container.is_running()) {
             cause = cause.with_exit(container.exit().or(container.status.last_exit.as_ref()));
         }
@@ -126,9 +155,7 @@ impl Matched {
 
         cause.rests_on_hang = matches!(rule.when.last(), Some(Condition::Finding(FindingKind::Hung)));
 
-        let is_dated = matches!(*rule.when, [Condition::Running { .. }]);
-        let watched = rule.lasting.clamp(LEAST_WATCHED, if is_dated { WATCHED_RUNNING } else { Duration::MAX });
-        let deadline = held.since + rule.lasting;
+        let (deadline, watched) = (held.since + rule.lasting, watched(rule));
         if context.now >= deadline && !held.has_recurred_by(deadline) {
             return context.awaiting_proof(cause);
         }

@@ -1,0 +1,228 @@
+//! The pods themselves, each in a numbered slot, with what they have in common kept once.
+
+use std::hash::BuildHasher;
+
+use foldhash::fast::RandomState;
+use hashbrown::HashTable;
+
+use super::Entry;
+use crate::api::pod::{Packed, Pod, pack_uid, unpack_uid};
+
+/// A pod's place, which is what the indexes know it by. It goes to another pod once this one is removed.
+pub type Slot = u32;
+
+#[derive(Default)]
+pub struct Pods {
+    slots: Slab<Entry>,
+    /// Each with the hash of its packed UID, so that the table can grow without visiting the pods.
+    by_uid: HashTable<(u32, Slot)>,
+    hasher: RandomState,
+    shared: Interner,
+    scratch: Packed<Vec<u8>>,
+}
+
+/// A packed pod, with its two shared parts by their numbers.
+#[derive(Default)]
+pub struct Bytes {
+    own: Box<[u8]>,
+    shared: [Slot; 2],
+}
+
+impl Pods {
+    pub fn find(&self, uid: &str) -> Option<Slot> {
+        let mut key = Vec::with_capacity(40);
+        pack_uid(uid, &mut key);
+        let hash = self.hash(uid);
+        let is_it = |slot| self.get(slot).is_some_and(|entry| entry.bytes.own.starts_with(&key));
+        self.by_uid.find(spread(hash), |it| it.0 == hash && is_it(it.1)).map(|it| it.1)
+    }
+
+    pub fn get(&self, slot: Slot) -> Option<&Entry> {
+        self.slots.get(slot)
+    }
+
+    pub fn get_mut(&mut self, slot: Slot) -> Option<&mut Entry> {
+        self.slots.values.get_mut(slot as usize)?.as_mut()
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = (Slot, &Entry)> {
+        (0..).zip(&self.slots.values).filter_map(|(slot, entry)| Some((slot, entry.as_ref()?)))
+    }
+
+    /// It can be found once it has been packed.
+    pub fn insert(&mut self, uid: &str, entry: Entry) -> Slot {
+        let (hash, slot) = (self.hash(uid), self.slots.insert(entry));
+        self.by_uid.insert_unique(spread(hash), (hash, slot), |it| spread(it.0));
+        slot
+    }
+
+    /// Its slot waits for [`Self::put`] or [`Self::free`].
+    pub fn take(&mut self, slot: Slot) -> Option<Entry> {
+        self.slots.values.get_mut(slot as usize)?.take()
+    }
+
+    pub fn put(&mut self, slot: Slot, entry: Entry) {
+        self.slots.values[slot as usize] = Some(entry);
+    }
+
+    pub fn free(&mut self, slot: Slot, bytes: &Bytes) {
+        if let Ok(found) = self.by_uid.find_entry(spread(self.hash(&bytes.uid())), |it| it.1 == slot) {
+            found.remove();
+        }
+        bytes.shared.into_iter().for_each(|part| self.shared.release(part));
+        self.slots.free.push(slot);
+    }
+
+    /// False if the pod is just as it was.
+    pub fn pack(&mut self, pod: &Pod, into: &mut Bytes) -> bool {
+        self.scratch.fill(pod);
+        let (Packed { own, metadata, spec }, is_new) = (&self.scratch, into.own.is_empty());
+        let mut changed = *into.own != **own;
+        if changed {
+            into.own = own.as_slice().into();
+        }
+        for (part, bytes) in into.shared.iter_mut().zip([metadata, spec]) {
+            if is_new || self.shared.get(*part) != *bytes {
+                let before = std::mem::replace(part, self.shared.hold(bytes));
+                if !is_new {
+                    self.shared.release(before);
+                }
+                changed = true;
+            }
+        }
+        changed
+    }
+
+    pub fn unpack(&self, Entry { bytes, .. }: &Entry) -> Option<Pod<'static>> {
+        let [metadata, spec] = bytes.shared.map(|part| self.shared.get(part));
+        Packed { own: &*bytes.own, metadata, spec }.unpack()
+    }
+
+    #[allow(clippy::cast_possible_truncation)]
+    fn hash(&self, uid: &str) -> u32 {
+        self.hasher.hash_one(uid) as u32
+    }
+}
+
+impl Bytes {
+    pub fn uid(&self) -> String {
+        unpack_uid(&self.own)
+    }
+}
+
+/// The table goes by both ends of a hash.
+fn spread(hash: u32) -> u64 {
+    u64::from(hash) << 32 | u64::from(hash)
+}
+
+struct Slab<T> {
+    values: Vec<Option<T>>,
+    free: Vec<Slot>,
+}
+
+impl<T> Default for Slab<T> {
+    fn default() -> Self {
+        Self { values: Vec::new(), free: Vec::new() }
+    }
+}
+
+impl<T> Slab<T> {
+    fn get(&self, slot: Slot) -> Option<&T> {
+        self.values.get(slot as usize)?.as_ref()
+    }
+
+    #[allow(clippy::cast_possible_truncation)] // Memory runs out first.
+    fn insert(&mut self, value: T) -> Slot {
+        let slot = self.free.pop().unwrap_or_else(|| {
+            self.values.push(None);
+            (self.values.len() - 1) as Slot
+        });
+        self.values[slot as usize] = Some(value);
+        slot
+    }
+}
+
+/// Keeps equal bytes once, for as long as anything holds them.
+#[derive(Default)]
+struct Interner {
+    parts: Slab<Part>,
+    by_content: HashTable<(u32, Slot)>,
+    hasher: RandomState,
+}
+
+struct Part {
+    bytes: Box<[u8]>,
+    hash: u32,
+    holders: u32,
+}
+
+impl Interner {
+    fn get(&self, slot: Slot) -> &[u8] {
+        self.parts.get(slot).map_or(&[], |part| &part.bytes)
+    }
+
+    fn hold(&mut self, bytes: &[u8]) -> Slot {
+        #[allow(clippy::cast_possible_truncation)]
+        let hash = self.hasher.hash_one(bytes) as u32;
+        let found = self.by_content.find(spread(hash), |it| it.0 == hash && self.get(it.1) == bytes).copied();
+        if let Some((_, slot)) = found
+            && let Some(part) = &mut self.parts.values[slot as usize]
+        {
+            part.holders += 1;
+            return slot;
+        }
+        let slot = self.parts.insert(Part { bytes: bytes.into(), hash, holders: 1 });
+        self.by_content.insert_unique(spread(hash), (hash, slot), |it| spread(it.0));
+        slot
+    }
+
+    fn release(&mut self, slot: Slot) {
+        let last = self.parts.values[slot as usize].take_if(|part| {
+            part.holders -= 1;
+            part.holders == 0
+        });
+        if let Some(Ok(found)) = last.map(|part| self.by_content.find_entry(spread(part.hash), |it| it.1 == slot)) {
+            found.remove();
+            self.parts.free.push(slot);
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn add(pods: &mut Pods, uid: &str, namespace: &str) {
+        let mut pod = Pod::default();
+        (pod.meta.uid, pod.meta.namespace) = (uid.into(), namespace.into());
+        let slot = pods.find(uid).unwrap_or_else(|| pods.insert(uid, Entry::new(0, false, None)));
+        let mut entry = pods.take(slot).unwrap();
+        assert!(pods.pack(&pod, &mut entry.bytes) && !pods.pack(&pod, &mut entry.bytes));
+        assert_eq!(pods.unpack(&entry), Some(pod));
+        pods.put(slot, entry);
+    }
+
+    fn remove(pods: &mut Pods, uid: &str) {
+        let slot = pods.find(uid).unwrap();
+        let entry = pods.take(slot).unwrap();
+        pods.free(slot, &entry.bytes);
+    }
+
+    #[test]
+    fn a_shared_part_stays_for_as_long_as_a_pod_has_it() {
+        let mut pods = Pods::default();
+        add(&mut pods, "a", "one");
+        add(&mut pods, "ab", "one");
+        assert_eq!(pods.shared.by_content.len(), 2);
+
+        add(&mut pods, "a", "two");
+        remove(&mut pods, "a");
+        add(&mut pods, "c", "three");
+        let namespace = |uid| Some(pods.unpack(pods.get(pods.find(uid)?)?)?.meta.namespace);
+        assert_eq!(["a", "ab", "c"].map(namespace), [None, Some("one".into()), Some("three".into())]);
+
+        remove(&mut pods, "ab");
+        remove(&mut pods, "c");
+        assert_eq!((pods.by_uid.len(), pods.shared.by_content.len(), pods.slots.values.len()), (0, 0, 2));
+    }
+}
