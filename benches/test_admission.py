@@ -31,7 +31,9 @@ async def _bind_at_rate(endpoint, nodes, seconds):
 
     async def call(path, body):
         reader, writer = connection = await idle.get()
-        writer.write(b"POST %b?timeout=10s HTTP/1.1\r\nHost: gate\r\nContent-Length: %d\r\n\r\n%b" % (path, len(body), body))
+        writer.write(
+            b"POST %b?timeout=10s HTTP/1.1\r\nHost: gate\r\nContent-Length: %d\r\n\r\n%b" % (path, len(body), body)
+        )
         assert b'"allowed": true' in await reader.readuntil(b"}}")
         idle.put_nowait(connection)
 

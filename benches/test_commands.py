@@ -33,7 +33,9 @@ class Cost:
 
 def run(output, *command):
     with output.open("w") as file:
-        done = subprocess.run([sys.executable, "-ISc", _MEASURE, *command], stdout=file, stderr=subprocess.PIPE, check=True)
+        done = subprocess.run(
+            [sys.executable, "-ISc", _MEASURE, *command], stdout=file, stderr=subprocess.PIPE, check=True
+        )
     status, *cost = done.stderr.split()[-3:]
     assert status == b"0", done.stderr
     return Cost(*map(float, cost))

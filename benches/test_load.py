@@ -9,7 +9,16 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from benches.policy import fifty_rules
-from benches.subjects import MIB, assert_verdicts, cpu, peak_resident, resident, synced, wait_for_events, wait_until_at_rest
+from benches.subjects import (
+    MIB,
+    assert_verdicts,
+    cpu,
+    peak_resident,
+    resident,
+    synced,
+    wait_for_events,
+    wait_until_at_rest,
+)
 from benches.timing import centiles_in_ms
 
 RATE = 2000
@@ -81,7 +90,9 @@ def test_from_event_to_write(stopwatch, leader, size, results):
     stopwatch.record(latencies)
 
     slow, detail = centiles_in_ms(latencies)
-    results.limit(f"Event to finishing write amid {RATE:,} a second, 99th percentile", slow, "ms", at_most=20, detail=detail)
+    results.limit(
+        f"Event to finishing write amid {RATE:,} a second, 99th percentile", slow, "ms", at_most=20, detail=detail
+    )
 
 
 def test_a_storm_of_events(stopwatch, leader, size, results):

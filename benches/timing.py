@@ -24,7 +24,9 @@ class Stopwatch:
     def record(self, seconds):
         """For operations that another process has timed, or that overlap."""
         readings, elapsed = iter(seconds), [0.0]
-        return self.time(lambda: elapsed.append(elapsed.pop() + next(readings)), clock=lambda: elapsed[0], rounds=len(seconds))
+        return self.time(
+            lambda: elapsed.append(elapsed.pop() + next(readings)), clock=lambda: elapsed[0], rounds=len(seconds)
+        )
 
 
 def cpu_seconds(function, *arguments):

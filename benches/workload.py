@@ -89,7 +89,10 @@ class Workload:
             "pods": (pods, self.pod),
             "events": one_for_every(9, self.event),
             "jobs": one_for_every(PODS_A_JOB, self.job.copy),
-            "nodes": (_CYCLE * math.ceil(pods / _CYCLE / PODS_A_NODE), lambda encoding, number: self.node.copy(encoding, _first_pod_on(number))),
+            "nodes": (
+                _CYCLE * math.ceil(pods / _CYCLE / PODS_A_NODE),
+                lambda encoding, number: self.node.copy(encoding, _first_pod_on(number)),
+            ),
             "namespaces": (NAMESPACES, one_for_every(PODS_A_JOB, self.namespace.copy)[1]),
         }[resource]
 

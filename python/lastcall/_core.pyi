@@ -6,6 +6,7 @@ What reads /proc is there only on Linux.
 from datetime import datetime
 from enum import Enum
 from os import PathLike
+from pathlib import Path
 from typing import Any, Literal, Self, TypeAlias, cast, final
 
 __all__ = [
@@ -37,7 +38,6 @@ __all__ = [
     "check_pidfd",
     "continue_token",
     "exit_when_out_of_memory",
-    "yaml_to_json",
     "format_duration",
     "inert",
     "parse_duration",
@@ -46,6 +46,7 @@ __all__ = [
     "settings",
     "status_message",
     "to_json",
+    "yaml_to_json",
 ]
 
 __version__: str
@@ -424,6 +425,8 @@ class Scanner:
         """Sends through a pidfd, if the process is still the one found, in that container and pod."""
     def open_pidfd(self, process: Process) -> int | None:
         """The caller closes it. None if the process is gone."""
+    @property
+    def root(self) -> Path: ...
     @property
     def shares_our_pids(self) -> bool: ...
     @property

@@ -55,9 +55,52 @@ def test_the_cache_follows_moves_and_reused_pids_and_then_reads_no_process_again
         "moved in": {"a": [500], "b": []},
         "stale signal sent": False,
         "reused": {"a": [], "b": [500]},
-        "reads when settled": 1,  # The count of forks.
+        "reads when settled": 2,  # The count of forks, and the last PID.
         "zombie": {"a": [], "b": []},
     }
+
+
+FORKS = """
+import json, os, random, subprocess, sys
+from pathlib import Path
+from lastcall._core import Scanner
+
+unified = next(line.split()[1] for line in open("/proc/mounts") if line.split()[2] == "cgroup2")
+cgroup = Path(unified, "podabcd", "d" * 64)
+cgroup.mkdir(parents=True)
+THREADED = "import threading, time; threading.Thread(target=time.sleep, args=[60]).start(); print(flush=True)"
+
+def start():
+    child = subprocess.Popen(["sh", "-c", f'read go; exec "$0" -Sc "{THREADED}"', sys.executable], stdin=-1, stdout=-1)
+    if random.random() < 0.5:
+        scanner.containers()  # It is first seen on the host.
+    (cgroup / "cgroup.procs").write_text(str(child.pid))
+    child.stdin.close(), child.stdout.readline()
+    children.append(child)
+
+def end():
+    if children:
+        child = children.pop(random.randrange(len(children)))
+        child.kill(), child.wait()
+
+def wrap():
+    Path("/proc/sys/kernel/ns_last_pid").write_text("1")
+
+random.seed(7)
+scanner, children, wrong = Scanner("/proc"), [], []
+for step in range(150):
+    random.choices([start, end, wrap], [8, 6, 1])[0]()
+    found = sorted(it.pid for it in scanner.processes("d" * 64, "abcd"))
+    if found != sorted(child.pid for child in children):
+        wrong.append([step, found])
+print(json.dumps(wrong))
+"""
+
+
+def test_look_ups_between_forks_find_each_process_and_no_thread(cluster):
+    output = cluster.host.run("unshare", "--pid", "--fork", "--mount-proc", sys.executable, "-c", FORKS)
+
+    assert json.loads(output) == []
 
 
 HEADLESS = """

@@ -6,14 +6,11 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
-import psutil
-
 from lastcall import _core
 from lastcall.errors import InputError
 
 
 def open_scanner(root: Path) -> _core.Scanner:
-    psutil.PROCFS_PATH = str(root)
     try:
         return _core.Scanner(root)
     except OSError as error:
@@ -32,8 +29,11 @@ class Description:
         return f"{self.name} ({self.user}, {self.state}, {self.resident})"
 
 
-def describe(pid: int, *, command: bool) -> Description:
+def describe(scanner: _core.Scanner, pid: int, *, command: bool) -> Description:
     """What can be told of a process. A command line can hold secrets, and reading one can block."""
+    import psutil  # An idle agent does without its megabyte.
+
+    psutil.PROCFS_PATH = str(scanner.root)
     wanted = ["name", "username", "status", "memory_info", *(["cmdline"] if command else [])]
     try:
         facts = psutil.Process(pid).as_dict(wanted)

@@ -94,7 +94,8 @@ class Stopper:
 
     async def _kill(self) -> str:
         processes = self._container.processes()
-        described = [f"{it.pid} {describe(it.pid, command=False)}" for it in processes[:_MAX_DESCRIBED]]
+        scanner = self._container.scanner
+        described = [f"{it.pid} {describe(scanner, it.pid, command=False)}" for it in processes[:_MAX_DESCRIBED]]
         log.warning(
             "the grace period is over; killing", **self._about, count=len(processes), processes=", ".join(described)
         )

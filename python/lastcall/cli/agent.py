@@ -34,6 +34,7 @@ def agent(**values: Any) -> None:
     """
     process.require_linux("agent")
     process.exit_on_signals()
+    process.import_aiohttp_lightly()
 
     from lastcall.agent import daemon
     from lastcall.agent.hangs import HangSettings
@@ -48,4 +49,4 @@ def agent(**values: Any) -> None:
         dry_run=values["dry_run"],
         addresses=options.addresses(values),
     )
-    process.run_daemon(partial(daemon.run, agent), values["logging_format"], values["log_level"])
+    process.run_daemon(partial(daemon.run, agent), values["logging_format"], values["log_level"], is_busy=False)

@@ -49,14 +49,25 @@ def exit_on_signals() -> None:
         signal.signal(number, lambda *_: os._exit(0))
 
 
+def import_aiohttp_lightly() -> None:
+    """It would load the machine's certificate authorities twice, and C++'s library for one small class.
+
+    That is 3 MiB which no request uses, as each brings its own TLS context.
+    """
+    before = dict(os.environ)
+    os.environ.update(SSL_CERT_FILE=os.devnull, FROZENLIST_NO_EXTENSIONS="1")
+    import aiohttp  # noqa: F401
+
+    os.environ.clear()
+    os.environ.update(before)
+
+
 def run_daemon(
-    daemon: Callable[["asyncio.Event"], Coroutine[Any, Any, None]], log_format: str, log_level: str
+    daemon: Callable[["asyncio.Event"], Coroutine[Any, Any, None]], log_format: str, log_level: str, *, is_busy: bool
 ) -> NoReturn:
-    """Runs `daemon`, and sets its event when the process is asked to stop."""
+    """Runs `daemon`, and sets its event when the process is asked to stop. uvloop is worth its 2 MiB if it `is_busy`."""
     import asyncio
     import gc
-
-    import uvloop
 
     from lastcall.telemetry import log
 
@@ -86,7 +97,15 @@ def run_daemon(
 
     log.configure(log_format, log_level)
     gc.freeze()  # A full collection would otherwise walk every imported module, and stall the loop.
-    code = uvloop.run(main())
+    if is_busy:
+        import uvloop
+
+        # Once it has freed a block this large, glibc keeps twice as much for reuse. Otherwise it gives each chunk of a
+        # list back to the kernel, and faults it in again.
+        bytes(2 << 20)
+        code = uvloop.run(main())
+    else:
+        code = asyncio.run(main())
     for number in _STOP_SIGNALS:
         signal.signal(number, signal.SIG_IGN)
     sys.exit(code)

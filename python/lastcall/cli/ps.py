@@ -72,7 +72,7 @@ def ps(**values: Any) -> None:
         )
         doing = _activity_cells(activities.get(container), outputs.get(container))
         for pid in pids:
-            found = describe(pid, command=True)
+            found = describe(scanner, pid, command=True)
             first = (owner[0] or "-", owner[1], *doing) if pid == pids[0] else ("",) * 5
             command = (found.command or found.name)[:_COMMAND_WIDTH]
             table.append((*first, str(pid), found.user, found.state, found.resident, command))

@@ -139,6 +139,7 @@ def run(**values: Any) -> None:
     Every flag has a variable: --start-grace is LASTCALL_START_GRACE.
     """
     process.exit_on_signals()
+    process.import_aiohttp_lightly()
     if not math.isfinite(values["kube_api_qps"]):
         raise InputError("--kube-api-qps must be a number")
     policy, election, reports = settings.policy(values), _election(values), _reports(values)
@@ -157,7 +158,7 @@ def run(**values: Any) -> None:
         reports=reports,
         addresses=options.addresses(values),
     )
-    process.run_daemon(partial(daemon.run, controller), values["logging_format"], values["log_level"])
+    process.run_daemon(partial(daemon.run, controller), values["logging_format"], values["log_level"], is_busy=True)
 
 
 def _election(values: Values) -> "ElectionSettings | None":

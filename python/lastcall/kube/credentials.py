@@ -10,8 +10,6 @@ from pathlib import Path
 from typing import Self
 from urllib.parse import quote
 
-import yaml
-
 from lastcall.errors import InputError, LastcallError
 from lastcall.kube import identity, kubeconfig
 from lastcall.kube.kubeconfig import Context, Entry
@@ -115,13 +113,11 @@ async def _load(connection: Connection) -> Access:
         if context is None:
             raise InputError(f"no kubeconfig at {paths}; pass --kubeconfig or set KUBECONFIG")
         return await _access(context, connection, pod)
-    except yaml.MarkedYAMLError as error:
-        cause = f"invalid YAML at line {error.problem_mark.line + 1 if error.problem_mark else 1}"
-    except OSError as error:
+    except (OSError, kubeconfig.InvalidYamlError) as error:
         cause = str(error)
     except LastcallError:
         raise
-    except (yaml.YAMLError, ValueError, LookupError, TypeError, AttributeError) as error:
+    except (ValueError, LookupError, TypeError, AttributeError) as error:
         cause = f"it is malformed ({type(error).__name__})"  # The text of such an error can hold a token.
     raise InputError(f"cannot use {source}: {cause}")
 

@@ -5,8 +5,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import yaml
-
 from lastcall.errors import InputError
 
 
@@ -38,9 +36,23 @@ class Context:
     namespace: str | None
 
 
+class InvalidYamlError(Exception):
+    """It quotes nothing from the file, which can hold a token."""
+
+
+def _parse(file: Path) -> Any:
+    import yaml  # In a pod there is no kubeconfig.
+
+    try:
+        return yaml.safe_load(file.read_bytes())
+    except yaml.YAMLError as error:
+        mark = getattr(error, "problem_mark", None)
+        raise InvalidYamlError(f"invalid YAML at line {mark.line + 1 if mark else 1}") from None
+
+
 def read(files: list[Path], name: str | None) -> Context | None:
     """Of several files, the first to set a name wins. None if they are all missing or empty."""
-    contents = {file: content for file in files if file.exists() and (content := yaml.safe_load(file.read_bytes()))}
+    contents = {file: content for file in files if file.exists() and (content := _parse(file))}
     if not any(content.get("clusters") for content in contents.values()) and not name:
         return None
 

@@ -27,11 +27,15 @@ impl Process {
 type Container = (String, Option<String>, Vec<u32>);
 
 #[pyclass(frozen, module = "lastcall._core")]
-pub struct Scanner(Mutex<procfs::Scanner>);
+pub struct Scanner {
+    scanner: Mutex<procfs::Scanner>,
+    #[pyo3(get)]
+    root: PathBuf,
+}
 
 impl Scanner {
     fn with<T: Send>(&self, py: Python, work: impl Send + FnOnce(&mut procfs::Scanner) -> T) -> T {
-        py.detach(|| work(&mut self.0.lock().unwrap_or_else(PoisonError::into_inner)))
+        py.detach(|| work(&mut self.scanner.lock().unwrap_or_else(PoisonError::into_inner)))
     }
 }
 
@@ -39,7 +43,7 @@ impl Scanner {
 impl Scanner {
     #[new]
     fn new(root: PathBuf) -> io::Result<Self> {
-        Ok(Self(Mutex::new(procfs::Scanner::new(Root::open(&root)?))))
+        Ok(Self { scanner: Mutex::new(procfs::Scanner::new(Root::open(&root)?)), root })
     }
 
     fn containers(&self, py: Python) -> io::Result<Vec<Container>> {

@@ -26,6 +26,8 @@ def test_the_stop_signal_is_the_one_that_the_status_names(name, number):
 class Node:
     """A container of three processes that ignore every signal but SIGKILL, behind the scanner's interface."""
 
+    root = "/proc"
+
     def __init__(self, looptime, refuses=lambda pid, now: False):
         self.signals, self._alive, self._now, self._refuses = [], [1, 2, 3], looptime, refuses
 

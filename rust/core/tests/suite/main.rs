@@ -23,3 +23,4 @@ mod store;
 mod table;
 mod watcher;
 mod wire;
+mod yaml;

@@ -270,3 +270,21 @@ fn the_gate_has_warning_even_of_a_rule_that_holds_at_once() {
     assert_eq!(watch.see(&pod([running("main").restarted(1, 9)]).policy("OnFailure"), 10), None);
     assert_eq!((watch.store.teardowns("n", at(10)).1, watch.wake(12)), (true, Some(Action::Phase)));
 }
+
+#[test]
+fn a_limit_on_running_time_holds_up_no_binding_until_its_last_minute() {
+    let mut watch = Watch::under(rules(&["name: R, action: fail, for: 1h, hint: Hm., when: {running: {}}"]));
+    watch.see(&pod([running("main")]), 10);
+    assert!(!watch.store.teardowns("n", at(10)).1);
+
+    let last_minute = watch.store.next_wake().unwrap().millis().abs_diff(at(0).millis()) / 1000;
+    assert_eq!((watch.wake(last_minute), watch.store.teardowns("n", at(last_minute)).1), (None, true));
+    assert_eq!([59, 60].map(|second| watch.wake(last_minute + second)), [None, Some(Action::Phase)]);
+}
+
+#[test]
+fn a_limit_on_running_time_is_foretold_in_the_words_of_its_verdict() {
+    let policy = rules(&["name: R, action: fail, for: 1h, hint: Hm., when: {running: {}}"]);
+    let [early, late] = [100, 2 * HOUR].map(|second| pod([running("main")]).judged(&[], &policy, second));
+    assert_eq!((early.upcoming, early.message, early.rule), (late.reason, late.message, late.rule));
+}

@@ -1,6 +1,7 @@
 use std::time::Duration;
 
 use lastcall_core::api;
+use lastcall_core::api::pod::Packed;
 use lastcall_core::api::saved::read_saved;
 use lastcall_core::plan::{Installation, Mode};
 use lastcall_core::policy::Policy;
@@ -164,5 +165,25 @@ fn sizes_and_depths_are_bounded() {
     assert_eq!(read_watch([&b"{\"type\":\""[..], &vec![b'a'; MAX_OBJECT_BYTES]]), Err(Fault::TooLarge));
     for opening in ["[", "{\"items\":", "{\"spec\":"] {
         assert_eq!(read_saved(opening.repeat(100_000).as_bytes(), |_| ()).err().unwrap().fault(), Fault::TooDeep);
+    }
+}
+
+proptest! {
+    #![proptest_config(seeded(300))]
+
+    #[test]
+    fn a_packed_pod_reads_back_whole(pod in any_pod()) {
+        let saved = pod.0.to_string();
+        let pod = lastcall_core::wire::read_object::<api::pod::Pod>(saved.as_bytes()).unwrap();
+        prop_assert_eq!(Packed::of(&pod).unpack(), Some(pod));
+    }
+}
+
+#[test]
+fn large_objects_read_alike_wherever_a_page_is_split() {
+    let pods = [3, 40_000, 9000, 1].map(|bytes| stuck().note("padding", &"x".repeat(bytes)));
+    let page = list_of(&pods).to_string().into_bytes();
+    for size in [1000, 7000, 20_000, 45_000] {
+        assert_eq!(read_page(page.chunks(size)), read_page([&*page]));
     }
 }
