@@ -33,6 +33,8 @@ lint: build ## Check style, types, layers and generated files
 	$(WITH) lint-imports
 	$(WITH) cargo fmt --all --check
 	$(WITH) cargo fmt --manifest-path rust/fuzz/Cargo.toml --check
+	$(WITH) rustfmt --edition 2024 --check benches/peers/bare_scan.rs
+	$(WITH) clippy-driver --edition 2024 --crate-type lib --emit metadata --out-dir target -D warnings benches/peers/bare_scan.rs
 	$(WITH) cargo clippy --locked --workspace --all-targets -- -D warnings
 	$(WITH) cargo clippy --locked --manifest-path rust/fuzz/Cargo.toml --target-dir target -- -D warnings
 	$(WITH) python -m hack.generate --check

@@ -150,7 +150,7 @@ class _Server:
                 await self._watched[resource].wait()
 
     async def churn(self, seconds, rate, due_every=None, events_rate=0):
-        """Modifies pods, and tells of Events, each in a write of its own. Returns the time from each due pod to its write."""
+        """Modifies pods and tells of Events, one to a write. Returns the seconds from each due pod to its patch."""
 
         async def modify_a_pod(turn):
             if due_every and turn % due_every == 0:

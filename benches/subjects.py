@@ -32,16 +32,16 @@ class Informer(Replica):
 
 
 @contextlib.contextmanager
-def synced(workload, pods, folder, *flags, informer=None, command="run"):
+def synced(workload, pods, folder, *flags, informer=None, command="run", rules=True):
     """Yields the server, and lastcall or the informer once it has judged every pod, and judged it rightly.
 
-    lastcall has fifty rules loaded. The informer watches pods alone.
+    lastcall has fifty rules loaded, unless `rules` is off. The informer watches pods alone.
     """
     with contextlib.closing(Replay(workload, pods, folder)) as server:
         if informer:
             daemon = Informer(folder / "log", informer, server)
         else:
-            flags = [f"--kubeconfig={server.kubeconfig}", fifty_rules(folder), *flags]
+            flags = [f"--kubeconfig={server.kubeconfig}", *flags, *([fifty_rules(folder)] if rules else [])]
             daemon = Replica(folder / "log", *flags, command=command)
         try:
             server.call("await_first_list")

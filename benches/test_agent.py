@@ -57,10 +57,12 @@ def test_a_sample_for_hangs(stopwatch, size, results, quiet):
     results.limit("Its share of a core, at the default time-out", share, "%", at_most=0.2)
 
 
-def test_an_idle_agent(workload, size, results, tmp_path):
+@pytest.mark.parametrize("rules", [False, True])
+def test_an_idle_agent(workload, size, results, tmp_path, rules):
     """Its pods are made up, and so have no processes."""
     flags = ["--node-name=node-0000", "--detect-hangs", "--dry-run", f"--pod-logs-root={tmp_path}"]
-    with synced(workload, 110, tmp_path, *flags, command="agent") as (_, agent):
+    with synced(workload, 110, tmp_path, *flags, command="agent", rules=rules) as (_, agent):
         time.sleep(size(10, 0))
         assert agent.metric("watch_events_total") == 110
-        results.limit("Memory of an idle agent with 110 pods", resident(agent) / MIB, "MiB", at_most=45)
+        measure = "The same, with the 50 rules" if rules else "Memory of an idle agent with 110 pods"
+        results.limit(measure, resident(agent) / MIB, "MiB", at_most=45)

@@ -18,6 +18,7 @@ class Reading:
     resident: int
     idle_cpu: float = 0.0
     event_cpu: float = 0.0
+    resident_when_busy: int = 0
 
 
 @pytest.fixture(scope="module")
@@ -44,6 +45,7 @@ def readings(workload, informer, large, size, tmp_path_factory):
                 server.call("churn", seconds=seconds, rate=RATE)
                 wait_for_events(daemon, pods + seconds * RATE)
                 reading.event_cpu = (cpu(daemon) - before) / (seconds * RATE)
+                reading.resident_when_busy = resident(daemon)
                 assert_verdicts(daemon, workload, pods)
             return reading
 
@@ -54,8 +56,8 @@ def readings(workload, informer, large, size, tmp_path_factory):
 
 @pytest.fixture
 def compare(readings, large, results):
-    def compare(measure, figure, unit):
-        for peer in (peer for peer in PEERS if (peer, large) in readings):
+    def compare(measure, figure, unit, peers=PEERS):
+        for peer in (peer for peer in peers if (peer, large) in readings):
             ours, theirs = (figure(readings[subject, large]) for subject in ("lastcall", peer))
             results.ratio(measure, ours, PEERS[peer], theirs, unit, at_least=3)
 
@@ -81,7 +83,8 @@ def test_memory(readings, large, compare, results):
     def gained(subject, pods):
         return max(readings[subject, pods].resident - readings[subject, 0].resident, 1)
 
-    compare(f"Memory in all, with {large:,} pods", lambda it: it.resident / MIB, "MiB")
+    compare(f"Memory in all, with {large:,} pods that change", lambda it: it.resident_when_busy / MIB, "MiB")
+    compare("The same at rest, once Go has been made to collect", lambda it: it.resident / MIB, "MiB", ["trimmed"])
     kib = gained("lastcall", large) / large / 1024
     results.limit("Memory a pod", kib, "KiB", at_most=1)
     if ("usual", 0) in readings:

@@ -9,7 +9,12 @@ from lastcall.cli.types import Name
 @click.command()
 @click.option("--secret", type=Name(), required=True, help="The Secret to keep it in, which must exist.")
 @click.option("--service", type=Name(), required=True, help="The Service through which the API server calls.")
-@click.option("--namespace", "-n", type=Name(), help="Of both. Default: the pod's own, or the context's.")
+@click.option(
+    "--namespace",
+    "-n",
+    type=Name(),
+    help="The namespace of the Secret and the Service. Default: the pod's own, or the context's.",
+)
 @click.option("--validating", type=Name(), multiple=True, help="A ValidatingWebhookConfiguration that is to trust it.")
 @click.option("--mutating", type=Name(), multiple=True, help="A MutatingWebhookConfiguration that is to trust it.")
 @options.connection_flags

@@ -16,7 +16,7 @@ _COLOURS = {"ok": "green", "warn": "yellow", "FAIL": "red"}
     "--namespace",
     "-n",
     type=Namespace(),
-    help="Where the canary runs. The controller must watch it. Default: the context's.",
+    help="Where to run the canary, a small test Job. The controller must watch it. Default: the context's.",
 )
 @click.option("--image", "--canary-image", default="busybox:1.37", help="The canary's image. It needs sh and sleep.")
 @click.option(
@@ -25,7 +25,7 @@ _COLOURS = {"ok": "green", "warn": "yellow", "FAIL": "red"}
     multiple=True,
     default=["lastcall/enabled=true"],
     metavar="KEY=VALUE",
-    help="Opts the canary in. Repeatable.",
+    help="A label that opts the canary in. Repeatable.",
 )
 @click.option("--timeout", type=Duration(zero=False), default="2m", help="How long the canary may take.")
 @click.option(

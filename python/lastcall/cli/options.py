@@ -35,11 +35,11 @@ connection_flags = group(
     flag(
         "--kubeconfig",
         metavar="FILE",
-        help="Default: $KUBECONFIG or ~/.kube/config, and failing that the pod's service account.",
+        help="The kubeconfig file. Default: $KUBECONFIG or ~/.kube/config, or else the pod's service account.",
     ),
     flag("--context", help="The kubeconfig context. Default: its current one."),
     flag("--as", metavar="USER", help="Act as this user or service account."),
-    flag("--as-group", multiple=True, metavar="GROUP", help="And as a member of this group. Repeatable."),
+    flag("--as-group", multiple=True, metavar="GROUP", help="With --as, act as a member of this group. Repeatable."),
 )
 
 DEFAULT_SELECTOR = "lastcall/enabled=true"
@@ -86,18 +86,23 @@ daemon_flags = group(
         default=":8081",
         help="Where to serve /healthz and /readyz. 0 turns them off.",
     ),
-    flag("--logging-format", type=click.Choice(["text", "json"]), default="text", help="Logs go to standard error."),
+    flag(
+        "--logging-format",
+        type=click.Choice(["text", "json"]),
+        default="text",
+        help="The format of the logs, which go to standard error.",
+    ),
     flag(
         "--log-level",
         type=click.Choice(["debug", "info", "warning", "error"]),
         default="info",
-        help="The least that is logged.",
+        help="Log only messages of this level and above.",
     ),
 )
 
 
 def output_option(*formats: str) -> Callable[[Callback], Callback]:
-    return click.option("--output", "-o", type=click.Choice(formats), default="table", help="The format.")
+    return click.option("--output", "-o", type=click.Choice(formats), default="table", help="The output format.")
 
 
 def connection(values: Values) -> "Connection":

@@ -65,7 +65,10 @@ def import_aiohttp_lightly() -> None:
 def run_daemon(
     daemon: Callable[["asyncio.Event"], Coroutine[Any, Any, None]], log_format: str, log_level: str, *, is_busy: bool
 ) -> NoReturn:
-    """Runs `daemon`, and sets its event when the process is asked to stop. uvloop is worth its 2 MiB if it `is_busy`."""
+    """Runs `daemon`, and sets its event when the process is asked to stop.
+
+    uvloop is worth its 2 MiB only to one that `is_busy`.
+    """
     import asyncio
     import gc
 
@@ -96,6 +99,7 @@ def run_daemon(
         return code
 
     log.configure(log_format, log_level)
+    gc.collect()
     gc.freeze()  # A full collection would otherwise walk every imported module, and stall the loop.
     if is_busy:
         import uvloop

@@ -18,7 +18,7 @@ _POLL_PERIOD = 0.25
 @click.command()
 @click.argument("pod", type=PodName())
 @click.option("--container", "-c", type=Name(), required=True, help="The container to replace.")
-@click.option("--namespace", "-n", type=Namespace(), help="Default: the context's.")
+@click.option("--namespace", "-n", type=Namespace(), help="The pod's namespace. Default: the context's.")
 @click.option("--wait", type=Duration(), default="0s", help="Wait up to this long for the new instance to run.")
 @options.connection_flags
 def restart(**values: Any) -> None:

@@ -22,17 +22,21 @@ _acting_flags = group(
         type=click.FloatRange(0),
         default=100,
         metavar="N",
-        help="Requests a second for finishing, as many for reports, and a quarter of it for retries. 0 is no limit.",
+        help="Limit requests a second: N to finish pods, N for reports, and N/4 for retries. 0 is no limit.",
     ),
 )
 
 _election_flags = group(
-    flag("--leader-elect/--no-leader-elect", default=True, help="Act only while holding the Lease."),
+    flag(
+        "--leader-elect/--no-leader-elect",
+        default=True,
+        help="Elect one leader among the replicas. Only the leader changes anything.",
+    ),
     flag(
         "--leader-elect-lease-duration",
         type=Duration(),
         default="15s",
-        help="How long standbys wait after the last renewal.",
+        help="How long the other replicas wait, after the leader's last renewal, before they take over.",
     ),
     flag(
         "--leader-elect-renew-deadline",
@@ -40,7 +44,7 @@ _election_flags = group(
         default="10s",
         help="How long the leader goes on without a renewal before it exits.",
     ),
-    flag("--leader-elect-retry-period", type=Duration(), default="2s", help="Time between renewals."),
+    flag("--leader-elect-retry-period", type=Duration(), default="2s", help="How often the leader renews the Lease."),
     flag("--leader-elect-resource-name", type=Name(), default="lastcall", help="The Lease's name."),
     flag(
         "--leader-elect-resource-namespace",
@@ -54,13 +58,18 @@ _admission_flags = group(
         "--admission-cert-dir",
         type=click.Path(path_type=Path),
         metavar="DIR",
-        help="Serve the gate and conversion, with the tls.crt and tls.key here. They are read again when they change.",
+        help="Serve the admission webhooks, with the tls.crt and tls.key in this folder. They may be rotated.",
     ),
-    flag("--admission-bind-address", type=Address(), default=":9443", help="Where to serve them. 0 turns them off."),
+    flag(
+        "--admission-bind-address",
+        type=Address(),
+        default=":9443",
+        help="Where to serve the admission webhooks. 0 turns them off.",
+    ),
     flag(
         "--admission-gate/--no-admission-gate",
         default=True,
-        help="Hold a binding back while its node is still stopping a finished pod.",
+        help="Make a new pod wait while its node is still stopping one that lastcall has finished.",
     ),
 )
 
@@ -69,15 +78,15 @@ _report_flags = group(
         "--webhook-url",
         multiple=True,
         metavar="URL",
-        help="POST each final verdict here. Repeatable. A #fragment overrides the next six flags.",
+        help="POST each pod's outcome here. Repeatable. Options after a # override the next six flags for this URL.",
     ),
     flag(
         "--webhook-format",
         type=click.Choice(["cloudevents", "slack"]),
         default="cloudevents",
-        help="The body's format.",
+        help="The format of webhook messages.",
     ),
-    flag("--webhook-failures-only", is_flag=True, help="Send no successes."),
+    flag("--webhook-failures-only", is_flag=True, help="Send no message for a pod that succeeded."),
     flag("--webhook-stuck", is_flag=True, help="Also tell of stuck work that lastcall will not end."),
     flag(
         "--webhook-secret-file",
@@ -91,21 +100,31 @@ _report_flags = group(
         metavar="FILE",
         help="Send the bearer token in this file.",
     ),
-    flag("--webhook-ca-file", type=click.Path(path_type=Path), metavar="FILE", help="Also trust these certificates."),
-    flag("--webhook-timeout", type=Duration(zero=False), default="10s", help="For each attempt."),
+    flag(
+        "--webhook-ca-file",
+        type=click.Path(path_type=Path),
+        metavar="FILE",
+        help="Also trust these certificates when calling a webhook.",
+    ),
+    flag(
+        "--webhook-timeout",
+        type=Duration(zero=False),
+        default="10s",
+        help="How long one attempt at a webhook may take.",
+    ),
     flag(
         "--webhook-concurrency",
         type=click.IntRange(1, 256),
         default=4,
         metavar="N",
-        help="Requests under way to each destination.",
+        help="How many requests may be under way to each webhook at once.",
     ),
     flag(
         "--webhook-queue-size",
         type=click.IntRange(1),
         default=10_000,
         metavar="N",
-        help="Messages held for each destination.",
+        help="How many messages may wait for each webhook.",
     ),
     flag("--cluster-name", metavar="NAME", help="Names this cluster in webhook messages."),
     flag(

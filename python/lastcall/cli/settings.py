@@ -43,7 +43,7 @@ flags = group(
         "--policy-file",
         type=click.Path(path_type=Path, readable=False),
         metavar="FILE",
-        help="Profiles of settings, and rules. A daemon reads it again when it changes.",
+        help="A file of settings for groups of pods, and of your own rules. run and agent reload it on a change.",
     ),
 )
 

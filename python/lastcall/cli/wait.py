@@ -12,9 +12,9 @@ _ENDINGS = {"succeeded": "succeeded", "failed": "failed", "stuck": "is stuck", "
 
 @click.command()
 @click.argument("target", type=TargetName("pod", "job"), metavar="job/NAME | pod/NAME")
-@click.option("--namespace", "-n", type=Namespace(), help="Default: the context's.")
-@click.option("--timeout", type=Duration(), default=DEFAULT_TIMEOUT, help="How long to wait. 0 takes one look.")
-@click.option("--fail-on-stuck", is_flag=True, help="Also stop waiting once the work is stuck.")
+@click.option("--namespace", "-n", type=Namespace(), help="The namespace. Default: the context's.")
+@click.option("--timeout", type=Duration(), default=DEFAULT_TIMEOUT, help="How long to wait. With 0, check once.")
+@click.option("--fail-on-stuck", is_flag=True, help="Stop waiting, with exit 3, once the work is stuck.")
 @settings.flags
 @options.connection_flags
 def wait(**values: Any) -> int:

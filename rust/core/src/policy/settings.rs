@@ -56,61 +56,66 @@ macro_rules! settings {
 }
 
 settings! {
-    /// Treat containers whose name matches as sidecars.
+    /// Treat containers whose name matches this glob as sidecars, and not as the work.
     "sidecars" sidecars: Arc<[Pattern]> = GLOBS(""), Operator;
 
     /// Fail a pod as soon as one main container fails, even while another is at work.
     "fail-fast" fail_fast: bool = SWITCH("false"), Pod;
 
-    /// How long sidecars get to flush after the main containers exit. Default: 15s, or 3s if only well-known
-    /// sidecars are left.
+    /// How long to leave sidecars running after the main containers exit, so that they can flush. Default: 15s, or 3s
+    /// if only well-known sidecars are left.
     "drain" drain: Option<Duration> = DURATION(""), Pod;
 
-    /// How long an image may fail to pull. Three times that if the registry throttles or a transfer breaks.
+    /// Fail a pod whose image has failed to pull for this long. It gets three times as long if the registry throttles
+    /// or a transfer breaks.
     "image-pull-grace" image_pull_grace: Grace = GRACE("5m"), Pod;
 
-    /// How long a container may fail to start, or a sidecar that the pod needs may keep crashing.
+    /// Fail a pod once a container has been unable to start for this long, as for a missing Secret, or once a sidecar
+    /// that it needs has kept crashing for this long.
     "start-grace" start_grace: Grace = GRACE("5m"), Pod;
 
-    /// How long a pod may wait for a node.
+    /// Fail a pod that has waited this long for a node.
     "unschedulable-grace" unschedulable_grace: Grace = GRACE("off"), Pod;
 
-    /// How long a scheduled pod may go with no main or init container started.
+    /// Fail a pod that has been on a node this long with no main or init container started.
     "pending-grace" pending_grace: Grace = GRACE("off"), Pod;
 
-    /// A pod is hung once it has used next to no CPU, traffic or disk, and written no output, for this long. It takes
-    /// an agent with --detect-hangs.
+    /// Count a pod as hung once it has used next to no CPU, traffic or disk, and written no output, for this long. This
+    /// needs the agent, with --detect-hangs.
     "idle-timeout" idle_timeout: Grace = TIMEOUT("30m"), Pod;
 
-    /// A pod is hung once it has written no output for this long, however busy it is.
+    /// Count a pod as hung once it has written no output for this long, however busy it is.
     "output-timeout" output_timeout: Grace = TIMEOUT("off"), Pod;
 
     /// Only lines that match this regular expression count as output for output-timeout.
     "progress-pattern" progress_pattern: Option<Arc<str>> = PATTERN(""), Pod;
 
-    /// Only warn of a hung pod, or fail it too.
+    /// What to do about a hung pod: only warn of it, or fail it too.
     "on-hang" on_hang: OnHang = ON_HANG("warn"), Pod;
 
-    /// How old a finding has to be for its work to count as stuck. It ends nothing.
+    /// Report work as stuck once it has not moved for this long. This ends nothing.
     "stuck-after" stuck_after: Grace = GRACE("10m"), Pod;
 
-    /// End a pod by writing its phase, or by signals from the agent.
+    /// How to end a pod: by writing its phase, or by having the agent signal its processes.
     "finish-by" finish_by: FinishBy = FINISH_BY("phase"), Pod;
 
     /// Turn the sidecars of new pods into native sidecars, so that the kubelet ends the pod with no help.
     "native-sidecars" native_sidecars: bool = SWITCH("false"), Pod;
 
-    /// After a failure to start that no retry can mend, fail the pod's Job too, unless another of its pods is at work.
+    /// When a pod cannot start and no retry would help, fail its whole Job, unless another of the Job's pods is at
+    /// work.
     "fail-job" fail_job: bool = SWITCH("false"), Pod;
 
     /// Fail a pod this long past its deletion time while its node is unreachable or gone, so that it is replaced. The
     /// old copy may still be running.
     "lost-node-grace" lost_node_grace: Grace = GRACE("off"), Pod;
 
-    /// Write no phase while containers run in a pod whose termination grace period is longer than this.
+    /// Leave a running pod alone if its terminationGracePeriodSeconds is longer than this, as writing its phase would
+    /// free its quota long before it has stopped.
     "max-termination-grace" max_termination_grace: Grace = GRACE("5m"), Operator;
 
-    /// How many pods of one namespace may be failed in a minute for a grace, a rule or a hang.
+    /// Fail at most this many pods a minute in each namespace for a grace that ran out, a rule or a hang. Pods whose
+    /// containers exit do not count.
     "max-failures-per-minute" max_failures_per_minute: u64 = COUNT("20"), Operator;
 }
 

@@ -169,7 +169,7 @@ impl Store {
             }
             _ => false,
         };
-        entry.minds_its_node = !ended && (judgement.cause.outcome().is_final() || judgement.upcoming.is_some());
+        entry.minds_its_node = !ended && (judgement.cause.outcome().is_final() || judgement.may_end_soon);
         if judgement.waiting_since.is_none() {
             memory.first_seen.forget_not_started();
         }
