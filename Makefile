@@ -61,7 +61,7 @@ bench: build ## Measure against the peers, into .benchmarks/
 bench-smoke: build ## Run each benchmark once, at a tiny size
 	$(WITH) pytest benches --tiny
 
-fuzz: build ## Fuzz the decoders and the cgroup parser; needs nightly Rust and cargo-fuzz
+fuzz: build ## Fuzz what is parsed by hand; needs nightly Rust and cargo-fuzz
 	hack/fuzz $(or $(SECONDS_EACH),300)
 
 dist: ## Build the wheel and the sdist into dist/

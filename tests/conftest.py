@@ -9,13 +9,14 @@ from pathlib import Path
 import hypothesis
 import pytest
 
-from tests.cluster import images, tools
+from tests.cluster import images, node, tools
 from tests.cluster.cluster import IS_ROOT, running
 from tests.support import distribution, passes
 from tests.support.helm import Helm
 from tests.support.image import build_into
-from tests.support.replica import Replica, command
+from tests.support.replica import LASTCALL, Replica, command
 from tests.support.servers import Proxy, Receiver
+from tests.support.waiting import eventually
 
 hypothesis.settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 hypothesis.settings.load_profile("seeded")
@@ -105,6 +106,28 @@ def start(cluster, api, tmp_path, stack):
         return replica
 
     return start
+
+
+@pytest.fixture
+def start_agent(cluster, api, stack):
+    """Starts `lastcall agent` beside the real kubelet."""
+
+    def start_agent(*flags, wrapper=()):
+        flags = [
+            f"--kubeconfig={cluster.kubeconfig}",
+            f"--node-name={node.NAME}",
+            f"--namespace={api.namespace}",
+            *flags,
+        ]
+        agent = cluster.host.start(
+            *wrapper, LASTCALL, "agent", "--metrics-bind-address=0", "--health-probe-bind-address=0", *flags
+        )
+        stack.callback(lambda: print(agent.output()))
+        stack.callback(agent.stop)
+        eventually(lambda: "pods are in sync" in agent.output(), 30, agent.output)
+        return agent
+
+    return start_agent
 
 
 @pytest.fixture(scope="session")

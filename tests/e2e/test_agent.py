@@ -5,7 +5,6 @@ from datetime import datetime
 
 import pytest
 
-from tests.cluster import node
 from tests.support import policies
 from tests.support.objects import (
     HIDDEN_WORKER,
@@ -23,26 +22,6 @@ from tests.support.replica import LASTCALL, command
 from tests.support.waiting import consistently, eventually
 
 WORK = shell("main", "sleep 2")
-
-
-@pytest.fixture
-def start_agent(cluster, api, stack):
-    def start_agent(*flags, wrapper=()):
-        flags = [
-            f"--kubeconfig={cluster.kubeconfig}",
-            f"--node-name={node.NAME}",
-            f"--namespace={api.namespace}",
-            *flags,
-        ]
-        agent = cluster.host.start(
-            *wrapper, LASTCALL, "agent", "--metrics-bind-address=0", "--health-probe-bind-address=0", *flags
-        )
-        stack.callback(lambda: print(agent.output()))
-        stack.callback(agent.stop)
-        eventually(lambda: "pods are in sync" in agent.output(), 30, agent.output)
-        return agent
-
-    return start_agent
 
 
 def log(api, name, container, **query):

@@ -2,6 +2,7 @@
 
 #![no_main]
 
+use std::sync::LazyLock;
 use std::time::Duration;
 
 use lastcall_core::admission::Room;
@@ -11,13 +12,20 @@ use lastcall_core::store::{Feed, Now, Store, Watched};
 use lastcall_core::survey::{Filter, Survey};
 use lastcall_core::time::Time;
 
+/// With rules, so that Events are kept whole and matched.
+static POLICY: LazyLock<Policy> = LazyLock::new(|| {
+    let mut policy = Policy::default();
+    policy.read_file(include_str!("../../../deploy/policies/recommended.yaml")).unwrap();
+    policy
+});
+
 fn now(hours: u64) -> Now {
     let steady = Duration::from_secs(hours * 3600);
     Now { wall: Time::from_millis(1_798_200_000_000) + steady, steady }
 }
 
 fn pour<'a>(watched: Watched, begin: fn(&mut Feed), chunks: impl Iterator<Item = &'a [u8]>) -> (Vec<String>, bool) {
-    let mut store = Store::new(Policy::default(), Mode::Controller(Installation::default()), 1);
+    let mut store = Store::new(POLICY.clone(), Mode::Controller(Installation::default()), 1);
     let (mut feed, mut work) = (Feed::new(watched), Vec::new());
     begin(&mut feed);
     for chunk in chunks {
@@ -33,7 +41,7 @@ fn pour<'a>(watched: Watched, begin: fn(&mut Feed), chunks: impl Iterator<Item =
 }
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
-    let mut survey = Survey::new(Policy::default(), Filter::default(), now(0).wall);
+    let mut survey = Survey::new(POLICY.clone(), Filter::default(), now(0).wall);
     let _ = survey.add(bytes).map(|_| survey.audit());
     let _ = Room::new(b"{}", bytes, now(0).wall).map(|mut room| room.admit(bytes));
     for watched in [

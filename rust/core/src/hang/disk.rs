@@ -38,19 +38,26 @@ impl Cgroups {
         let memory = fs::read_to_string(self.memory.as_ref()?.join("memory.stat")).ok()?;
         let of_io = |name| fs::read_to_string(self.io.as_ref()?.join(name)).ok();
         let io = of_io("io.stat").or_else(|| of_io("blkio.throttle.io_service_bytes_recursive")).unwrap_or_default();
+        Some(DiskUse::parse(&memory, &io))
+    }
+}
+
+impl DiskUse {
+    /// From `memory.stat`, and from the file on I/O of either version of cgroups.
+    pub fn parse(memory: &str, io: &str) -> Self {
         let named = |text: &str, names: [&str; 2]| {
             let values = text.lines().filter_map(|line| line.split_once(' ')).filter(|(name, _)| names.contains(name));
             values.filter_map(|(_, value)| value.parse().ok()).fold(0, u64::wrapping_add)
         };
         let by_device = io.split_ascii_whitespace().filter_map(|word| word.split_once('='));
         let by_device = by_device.filter(|(name, _)| matches!(*name, "rbytes" | "wbytes"));
-        Some(DiskUse {
+        Self {
             transferred: by_device
                 .filter_map(|(_, it)| it.parse().ok())
-                .fold(named(&io, ["Total"; 2]), u64::wrapping_add),
-            cached: named(&memory, ["file", "total_cache"]),
-            dirty: named(&memory, ["file_dirty", "total_dirty"]),
-        })
+                .fold(named(io, ["Total"; 2]), u64::wrapping_add),
+            cached: named(memory, ["file", "total_cache"]),
+            dirty: named(memory, ["file_dirty", "total_dirty"]),
+        }
     }
 }
 

@@ -15,6 +15,7 @@ use std::time::Duration;
 
 use foldhash::HashMap;
 
+pub use disk::DiskUse;
 pub use logs::{Lines, Output};
 pub use target::Target;
 
