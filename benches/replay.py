@@ -163,7 +163,7 @@ class _Server:
         async def tell_an_event(turn):
             """Every other one is about a pod that has not opted in, and is never heard of again."""
             number = next(self._fresh) if turn % 2 else turn // 2 * 7919 % self._pods
-            await self._send("events", b"ADDED", self._workload.event("protobuf", number))
+            await self._send("events", b"ADDED", self._workload.event("protobuf", number, number % self._pods))
 
         self._latencies = []
         await asyncio.gather(_at_rate(modify_a_pod, rate, seconds), _at_rate(tell_an_event, events_rate, seconds))

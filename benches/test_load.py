@@ -36,6 +36,7 @@ def leader(workload, pods, tmp_path):
         daemon.wait_for("leading")
         yield server, daemon
         assert daemon.metric("leader") == 1
+        assert not daemon.logged("leaving an unreadable")
 
 
 @contextlib.contextmanager

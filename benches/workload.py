@@ -73,10 +73,10 @@ class Workload:
     def pod(self, encoding, number, place=None):
         return self.cycle[number % len(self.cycle)].copy(encoding, number, place)
 
-    def event(self, encoding, number):
+    def event(self, encoding, number, place=None):
         """About the pod of that number. In protobuf it has only just happened."""
         cannot_pull = number % _CYCLE == _CYCLE - 1
-        event = (self.pull_failed if cannot_pull else self.started).copy(encoding, number)
+        event = (self.pull_failed if cannot_pull else self.started).copy(encoding, number, place)
         return event.replace(protobuf.varint(_EVENT_TIME), protobuf.varint(int(time.time())))
 
     def listing(self, resource, pods):

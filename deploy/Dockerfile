@@ -22,7 +22,7 @@ RUN pip install --no-cache-dir --no-compile --prefix /install --no-deps .
 FROM $BASE_IMAGE
 COPY --from=build /install /usr/local
 # Leaves the bytecode of just what the daemons import, which a read-only file system could not cache.
-RUN ["python", "-c", "import psutil, uvloop, lastcall.cli, lastcall.agent.daemon, lastcall.controller.daemon"]
+RUN ["python", "-c", "import psutil, uvloop, lastcall.cli, lastcall.agent.daemon, lastcall.controller.daemon, lastcall.library.owner"]
 USER 65532:65532
 ENV HOME=/nonexistent
 ENTRYPOINT ["lastcall"]

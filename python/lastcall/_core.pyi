@@ -9,6 +9,8 @@ from os import PathLike
 from pathlib import Path
 from typing import Any, Literal, Self, TypeAlias, cast, final
 
+from lastcall.library.owner import Owner
+
 __all__ = [
     "Action",
     "Batch",
@@ -143,7 +145,7 @@ class Verdict:
     def rule_hint(self) -> str | None:
         """That of the rule which gave the verdict."""
     @property
-    def owner(self) -> tuple[str, str, str, str] | None:
+    def owner(self) -> Owner | None:
         """API version, kind, name and UID."""
     @property
     def node(self) -> str | None: ...
@@ -201,7 +203,7 @@ class PodRef:
     namespace: str
     name: str
     uid: str
-    owner: tuple[str, str, str, str] | None
+    owner: Owner | None
     """API version, kind, name and UID."""
 
 @final

@@ -63,7 +63,7 @@ def summary(pods: list[Verdict], now: datetime, failures_a_minute: int) -> str:
 
 def _row(pod: Verdict, now: datetime, *, wide: bool) -> list[str]:
     finding = f"{pod.finding} for {age(now - pod.since)}" if pod.since else None
-    owner = pod.owner and f"{pod.owner[1].lower()}/{pod.owner[2]}"
+    owner = pod.owner and f"{pod.owner.kind.lower()}/{pod.owner.name}"
     middle = [pod.reason, finding, owner, pod.node] if wide else [pod.reason or finding]
     return [cell or "-" for cell in (pod.namespace, pod.name, pod.verdict, *middle, _outlook(pod, now))]
 

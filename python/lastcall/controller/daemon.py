@@ -89,8 +89,8 @@ async def run(settings: ControllerSettings, stop: asyncio.Event) -> None:
         cache.start(supervisor)
         supervisor.start("reporter", reporter.run())
         supervisor.start("reconciler", _lead(cache, elector, reconciler))
-        duties = [elector.keep_time, elector.campaign, elector.watch] if elector else []
-        electing = [supervisor.start(f"election: {duty.__name__}", duty()) for duty in duties]
+        loops = [elector.keep_time, elector.campaign, elector.watch] if elector else []
+        electing = [supervisor.start(f"election: {loop.__name__}", loop()) for loop in loops]
         if elector and settings.election:
             supervisor.start("sight", _give_way_if_blind(cache, elector, settings.election.timings.lease_duration))
 

@@ -22,14 +22,14 @@ class Jobs:
         assert finish.pod.owner
         query = {"labelSelector": finish.hung_with, "fieldSelector": "status.phase!=Succeeded,status.phase!=Failed"}
         async for page in pages(self._client, Route("pods", finish.pod.namespace), query):
-            if self._store.has_work_of(page, finish.pod.owner[3], self._clock.wall()):
+            if self._store.has_work_of(page, finish.pod.owner.uid, self._clock.wall()):
                 return True
         return False
 
     async def fail_or_spare(self, finish: _core.Finish) -> bool:
         """For the Job of a pod that could not start. False if it is too early to tell."""
         assert finish.pod.owner
-        *_, name, uid = finish.pod.owner
+        name, uid = finish.pod.owner.name, finish.pod.owner.uid
         route = Route("jobs", finish.pod.namespace, name)
         try:
             body = await self._client.fetch("get", route)

@@ -49,13 +49,13 @@ def _pair(about: _core.PodRef, now: float, kind: str, action: str, reason: str, 
 
     pod = {"apiVersion": "v1", "kind": "Pod", "namespace": namespace, "name": name, "uid": about.uid}
     events = [event(pod, message)]
-    if about.owner and about.owner[:2] == ("batch/v1", "Job"):
+    if about.owner and (about.owner.api_version, about.owner.kind) == ("batch/v1", "Job"):
         job = {
             "apiVersion": "batch/v1",
             "kind": "Job",
             "namespace": namespace,
-            "name": about.owner[2],
-            "uid": about.owner[3],
+            "name": about.owner.name,
+            "uid": about.owner.uid,
         }
         events.append({**event(job, f"Pod {name}: {message}"), "related": pod})
     return events

@@ -61,7 +61,7 @@ def slack(message: Message) -> bytes:
     """Blocks of plain text, which Slack does not parse, and a `text` for the services that imitate it."""
     report, cluster, log_tail = message
     verdict = report.verdict
-    owner = f" of {report.pod.owner[1]} {report.pod.owner[2]}" if report.pod.owner else ""
+    owner = f" of {report.pod.owner.kind} {report.pod.owner.name}" if report.pod.owner else ""
     owner += f" (CronJob {report.cron_job})" if report.cron_job else ""
     what = f"is stuck: {verdict.finding}" if report.is_stuck else f"{verdict.verdict}: {verdict.reason}"
     title = _core.inert(f"{f'[{cluster}] ' if cluster else ''}Pod {report.pod}{owner} {what}")

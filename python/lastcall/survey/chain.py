@@ -38,7 +38,7 @@ class Chain:
             return ("pod", pod.name) in targets or uid in wanted or by_name
 
         pods = list(filter(is_wanted, pods))
-        found = {("pod", pod.name) for pod in pods} | {("job", pod.owner[2]) for pod in pods if pod.owner}
+        found = {("pod", pod.name) for pod in pods} | {("job", pod.owner.name) for pod in pods if pod.owner}
         found |= {("job", job.name) for job in jobs} | {("cronjob", job.cron_job or "") for job in jobs}
         found |= {("cronjob", it.name) for it in cron_jobs}
         return cls(cron_jobs, jobs, pods, [target for target in targets if target not in found])

@@ -98,7 +98,7 @@ class Job:
         return sorted(jobs, key=lambda job: (job.namespace, job.name))
 
     def owns(self, pod: _core.Verdict) -> bool:
-        return pod.owner is not None and pod.owner[3] == self.uid
+        return pod.owner is not None and pod.owner.uid == self.uid
 
 
 @dataclass(frozen=True)

@@ -7,12 +7,23 @@ use lastcall_core::time::{self, Time};
 use lastcall_core::{text, wire};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
-use pyo3::types::{PyBytes, PyString};
+use pyo3::sync::PyOnceLock;
+use pyo3::types::{PyBytes, PyString, PyType};
 
-pub type Owner = (String, String, String, String);
+/// Becomes the named tuple of the same name.
+#[derive(Clone)]
+pub struct Owner(pub OwnerRef);
 
-pub fn owner(OwnerRef { api_version, kind, name, uid }: OwnerRef) -> Owner {
-    (api_version, kind, name, uid)
+impl<'py> IntoPyObject<'py> for Owner {
+    type Target = PyAny;
+    type Output = Bound<'py, PyAny>;
+    type Error = PyErr;
+
+    fn into_pyobject(self, py: Python<'py>) -> PyResult<Self::Output> {
+        static CLASS: PyOnceLock<Py<PyType>> = PyOnceLock::new();
+        let OwnerRef { api_version, kind, name, uid } = self.0;
+        CLASS.import(py, "lastcall.library.owner", "Owner")?.call1((api_version, kind, name, uid))
+    }
 }
 
 pub fn value_error(error: impl ToString) -> PyErr {

@@ -6,7 +6,7 @@ use lastcall_core::rules::{self, Hold, Reason};
 use lastcall_core::{survey, text, wire};
 use pyo3::prelude::*;
 
-use crate::convert::{Owner, owner, since_epoch, value_error};
+use crate::convert::{Owner, since_epoch, value_error};
 
 /// One pod's verdict, and what lastcall would do about it.
 #[pyclass(frozen, eq, module = "lastcall")]
@@ -122,7 +122,7 @@ impl Verdict {
 
     #[getter]
     fn owner(&self) -> Option<Owner> {
-        self.0.owner.clone().map(owner)
+        self.0.owner.clone().map(Owner)
     }
 
     #[getter]

@@ -9,7 +9,7 @@ use lastcall_core::wire;
 use pyo3::IntoPyObjectExt;
 use pyo3::prelude::*;
 
-use crate::convert::{self, Owner, seconds, value_error};
+use crate::convert::{Owner, seconds, value_error};
 use crate::rules::Verdict;
 
 #[pyclass(frozen, eq, hash, rename_all = "SCREAMING_SNAKE_CASE", module = "lastcall._core")]
@@ -32,7 +32,7 @@ pub struct PodRef {
 
 impl From<plan::PodRef> for PodRef {
     fn from(plan::PodRef { namespace, name, uid, owner }: plan::PodRef) -> Self {
-        Self { namespace, name, uid, owner: owner.map(convert::owner) }
+        Self { namespace, name, uid, owner: owner.map(Owner) }
     }
 }
 

@@ -5,6 +5,7 @@
 
 pub mod admission;
 pub mod api;
+mod fingerprint;
 #[cfg(target_os = "linux")]
 pub mod hang;
 pub mod plan;
@@ -17,3 +18,5 @@ pub mod survey;
 pub mod text;
 pub mod time;
 pub mod wire;
+
+use fingerprint::fingerprint;

@@ -31,7 +31,7 @@ pub fn excerpt(text: &str, limit: usize) -> Cow<'_, str> {
     if text.len() <= limit {
         return text;
     }
-    let boundary = |near: usize| (0..=near).rfind(|&at| text.is_char_boundary(at)).unwrap_or(0);
+    let boundary = |near: usize| (0..=near).rfind(|&index| text.is_char_boundary(index)).unwrap_or(0);
     let (head, tail) = (boundary(limit / 2), boundary(text.len() - limit / 2));
     format!("{} ... {}", &text[..head], &text[tail..]).into()
 }

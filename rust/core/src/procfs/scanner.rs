@@ -5,13 +5,11 @@
 //! together, even that is left out: only the PIDs handed out meanwhile can be new.
 
 use std::collections::BTreeMap;
-use std::hash::BuildHasher;
 use std::io;
 use std::ops::RangeInclusive;
 use std::time::Duration;
 
 use foldhash::HashMap;
-use foldhash::fast::FixedState;
 use rustix::time::{ClockId, clock_gettime};
 
 use super::{Membership, Root, Stat, parse_traffic};
@@ -198,7 +196,8 @@ impl Scanner {
         self.refresh()?;
         let (Self { root, known, .. }, wanted) = (self, fingerprint(container));
         let in_pod = |pid| {
-            let found = known.binary_search_by_key(&pid, |it| it.pid).ok().and_then(|at| known[at].membership.as_ref());
+            let found =
+                known.binary_search_by_key(&pid, |it| it.pid).ok().and_then(|index| known[index].membership.as_ref());
             found.is_some_and(|membership| membership.pod_uid == container.pod_uid)
         };
         let inside = known.iter().filter(|it| it.fingerprint == wanted && it.membership.as_deref() == Some(container));
@@ -211,7 +210,7 @@ impl Scanner {
 }
 
 fn fingerprint(membership: &Membership) -> u64 {
-    FixedState::default().hash_one(&membership.container_id)
+    crate::fingerprint(&membership.container_id)
 }
 
 fn was_young(root: &mut Root, pid: u32, at: u64) -> bool {

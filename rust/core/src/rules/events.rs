@@ -1,14 +1,12 @@
 //! What the Events of a pod or a Job say, boiled down to a few bytes for each.
 
-use std::hash::BuildHasher;
 use std::time::Duration;
-
-use foldhash::fast::FixedState;
 
 use super::first_seen::{Heard, Sighting};
 use super::operators::Warnings;
 use super::problems::is_passing_fault;
 use crate::api::event::Event;
+use crate::fingerprint;
 use crate::policy::Policy;
 use crate::text::excerpt;
 use crate::time::Time;
@@ -223,8 +221,4 @@ impl PodEvents {
         let normal = self.notes.iter().filter(|note| note.normal).map(|note| note.count).fold(0, i32::saturating_add);
         normal >= NORMAL_EVENTS_BEFORE_MUTING || self.notes.len() == MAX_NOTES
     }
-}
-
-pub(crate) fn fingerprint(value: impl std::hash::Hash) -> u64 {
-    FixedState::default().hash_one(value)
 }

@@ -2,11 +2,11 @@
 
 use std::time::Duration;
 
-use super::events::fingerprint;
 use super::problems::{StartProblem, has_passing_fault, is_down, is_stalled_init, is_unscheduled, start_problem};
 use super::proof::SETTLING;
 use super::roles::ESSENTIAL;
 use crate::api::pod::{Container, Exit, Pod};
+use crate::fingerprint;
 use crate::time::Time;
 
 /// Something whose duration matters. A number indexes [`Pod::containers`].

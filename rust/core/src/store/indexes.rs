@@ -7,7 +7,7 @@ use foldhash::{HashMap, HashSet};
 
 use super::{Entry, Slot};
 use crate::api::resources::Resources;
-use crate::rules::events::fingerprint;
+use crate::fingerprint;
 use crate::rules::findings::FindingKind;
 use crate::rules::hang::Effort;
 use crate::time::Time;

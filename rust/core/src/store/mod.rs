@@ -12,6 +12,7 @@ mod namespaces;
 mod pods;
 mod questions;
 mod sight;
+mod slab;
 
 use std::time::Duration;
 
@@ -34,8 +35,9 @@ use facts::{EarlyEvents, Nodes};
 use indexes::{Indexes, Stale, key};
 use jobs::Jobs;
 use namespaces::Namespaces;
-use pods::{Pods, Slot};
+use pods::Pods;
 use sight::Scope;
+use slab::Slot;
 
 /// The present, on the clock that pods' timestamps share and on one that nobody can set.
 #[derive(Clone, Copy, Debug)]

@@ -6,10 +6,8 @@ use foldhash::fast::RandomState;
 use hashbrown::HashTable;
 
 use super::Entry;
+use super::slab::{Interner, Slab, Slot, spread};
 use crate::api::pod::{Packed, Pod, pack_uid, unpack_uid};
-
-/// A pod's place, which is what the indexes know it by. It goes to another pod once this one is removed.
-pub type Slot = u32;
 
 #[derive(Default)]
 pub struct Pods {
@@ -110,84 +108,6 @@ impl Bytes {
     }
 }
 
-/// The table goes by both ends of a hash.
-fn spread(hash: u32) -> u64 {
-    u64::from(hash) << 32 | u64::from(hash)
-}
-
-struct Slab<T> {
-    values: Vec<Option<T>>,
-    free: Vec<Slot>,
-}
-
-impl<T> Default for Slab<T> {
-    fn default() -> Self {
-        Self { values: Vec::new(), free: Vec::new() }
-    }
-}
-
-impl<T> Slab<T> {
-    fn get(&self, slot: Slot) -> Option<&T> {
-        self.values.get(slot as usize)?.as_ref()
-    }
-
-    #[allow(clippy::cast_possible_truncation)] // Memory runs out first.
-    fn insert(&mut self, value: T) -> Slot {
-        let slot = self.free.pop().unwrap_or_else(|| {
-            self.values.push(None);
-            (self.values.len() - 1) as Slot
-        });
-        self.values[slot as usize] = Some(value);
-        slot
-    }
-}
-
-/// Keeps equal bytes once, for as long as anything holds them.
-#[derive(Default)]
-struct Interner {
-    parts: Slab<Part>,
-    by_content: HashTable<(u32, Slot)>,
-    hasher: RandomState,
-}
-
-struct Part {
-    bytes: Box<[u8]>,
-    hash: u32,
-    holders: u32,
-}
-
-impl Interner {
-    fn get(&self, slot: Slot) -> &[u8] {
-        self.parts.get(slot).map_or(&[], |part| &part.bytes)
-    }
-
-    fn hold(&mut self, bytes: &[u8]) -> Slot {
-        #[allow(clippy::cast_possible_truncation)]
-        let hash = self.hasher.hash_one(bytes) as u32;
-        let found = self.by_content.find(spread(hash), |it| it.0 == hash && self.get(it.1) == bytes).copied();
-        if let Some((_, slot)) = found
-            && let Some(part) = &mut self.parts.values[slot as usize]
-        {
-            part.holders += 1;
-            return slot;
-        }
-        let slot = self.parts.insert(Part { bytes: bytes.into(), hash, holders: 1 });
-        self.by_content.insert_unique(spread(hash), (hash, slot), |it| spread(it.0));
-        slot
-    }
-
-    fn release(&mut self, slot: Slot) {
-        let last = self.parts.values[slot as usize].take_if(|part| {
-            part.holders -= 1;
-            part.holders == 0
-        });
-        if let Some(Ok(found)) = last.map(|part| self.by_content.find_entry(spread(part.hash), |it| it.1 == slot)) {
-            found.remove();
-            self.parts.free.push(slot);
-        }
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -213,7 +133,7 @@ mod tests {
         let mut pods = Pods::default();
         add(&mut pods, "a", "one");
         add(&mut pods, "ab", "one");
-        assert_eq!(pods.shared.by_content.len(), 2);
+        assert_eq!(pods.shared.len(), 2);
 
         add(&mut pods, "a", "two");
         remove(&mut pods, "a");
@@ -223,6 +143,6 @@ mod tests {
 
         remove(&mut pods, "ab");
         remove(&mut pods, "c");
-        assert_eq!((pods.by_uid.len(), pods.shared.by_content.len(), pods.slots.values.len()), (0, 0, 2));
+        assert_eq!((pods.by_uid.len(), pods.shared.len(), pods.slots.values.len()), (0, 0, 2));
     }
 }

@@ -12,7 +12,7 @@ pub const MAX_DEPTH: u32 = 128;
 #[derive(Clone, Copy)]
 pub struct Json<'a> {
     input: &'a [u8],
-    at: usize,
+    index: usize,
 }
 
 const fn splat(byte: u8) -> u64 {
@@ -30,20 +30,20 @@ fn special_bytes(word: u64) -> u64 {
 
 impl<'a> Json<'a> {
     pub fn new(input: &'a [u8]) -> Self {
-        Self { input, at: 0 }
+        Self { input, index: 0 }
     }
 
     pub fn position(&self) -> usize {
-        self.at
+        self.index
     }
 
     pub fn line(&self) -> usize {
-        self.input[..self.at].split(|&byte| byte == b'\n').count()
+        self.input[..self.index].split(|&byte| byte == b'\n').count()
     }
 
     #[inline(always)]
     fn word(&self) -> Option<u64> {
-        self.input.get(self.at..)?.first_chunk().copied().map(u64::from_le_bytes)
+        self.input.get(self.index..)?.first_chunk().copied().map(u64::from_le_bytes)
     }
 
     /// Runs a slow path on a copy, so that the caller's cursor can stay in registers.
@@ -51,14 +51,14 @@ impl<'a> Json<'a> {
     fn aside<T>(&mut self, slow: impl FnOnce(&mut Self) -> T) -> T {
         let mut copy = *self;
         let result = slow(&mut copy);
-        self.at = copy.at;
+        self.index = copy.index;
         result
     }
 
     /// The next byte that is not white space.
     #[inline(always)]
     pub fn peek(&mut self) -> Result<u8> {
-        match self.input.get(self.at) {
+        match self.input.get(self.index) {
             Some(&byte) if byte > b' ' => Ok(byte),
             _ => self.aside(Self::peek_past_space),
         }
@@ -66,12 +66,12 @@ impl<'a> Json<'a> {
 
     fn peek_past_space(&mut self) -> Result<u8> {
         loop {
-            match *self.input.get(self.at).ok_or(Fault::CutOff)? {
-                b' ' | b'\n' | b'\r' | b'\t' => self.at += 1,
+            match *self.input.get(self.index).ok_or(Fault::CutOff)? {
+                b' ' | b'\n' | b'\r' | b'\t' => self.index += 1,
                 byte => return Ok(byte),
             }
             // Indentation is most of what kubectl prints.
-            self.at += self.word().map_or(0, |word| (word ^ splat(b' ')).trailing_zeros() as usize / 8);
+            self.index += self.word().map_or(0, |word| (word ^ splat(b' ')).trailing_zeros() as usize / 8);
         }
     }
 
@@ -79,7 +79,7 @@ impl<'a> Json<'a> {
     #[inline(always)]
     pub fn eat(&mut self, byte: u8) -> Result<bool> {
         let found = self.peek()? == byte;
-        self.at += usize::from(found);
+        self.index += usize::from(found);
         Ok(found)
     }
 
@@ -103,14 +103,14 @@ impl<'a> Json<'a> {
         while let Some(word) = self.word() {
             let flags = special_bytes(word);
             if flags != 0 {
-                self.at += flags.trailing_zeros() as usize / 8;
-                if self.input[self.at] != b'"' {
+                self.index += flags.trailing_zeros() as usize / 8;
+                if self.input[self.index] != b'"' {
                     break;
                 }
-                self.at += 1;
+                self.index += 1;
                 return Ok(false);
             }
-            self.at += 8;
+            self.index += 8;
         }
         self.aside(Self::pass_awkward_string)
     }
@@ -119,7 +119,7 @@ impl<'a> Json<'a> {
         let mut escaped = false;
         loop {
             while self.word().is_some_and(|word| special_bytes(word) == 0) {
-                self.at += 8;
+                self.index += 8;
             }
             loop {
                 match self.next_byte()? {
@@ -145,17 +145,17 @@ impl<'a> Json<'a> {
 
     #[inline(always)]
     fn next_byte(&mut self) -> Result<u8> {
-        let byte = *self.input.get(self.at).ok_or(Fault::CutOff)?;
-        self.at += 1;
+        let byte = *self.input.get(self.index).ok_or(Fault::CutOff)?;
+        self.index += 1;
         Ok(byte)
     }
 
     /// The content of the string whose opening quote was just consumed.
     #[inline(always)]
     fn string(&mut self) -> Result<Bytes<'a>> {
-        let start = self.at;
+        let start = self.index;
         let escaped = self.pass_string()?;
-        let raw = &self.input[start..self.at - 1];
+        let raw = &self.input[start..self.index - 1];
         Ok(if escaped { Cow::Owned(unescape(raw)) } else { Cow::Borrowed(raw) })
     }
 
@@ -178,12 +178,12 @@ impl<'a> Json<'a> {
     /// A number, `true`, `false` or `null`, as written.
     fn literal(&mut self) -> Result<&'a [u8]> {
         let first = self.peek()?;
-        let start = self.at;
+        let start = self.index;
         let word: &[u8] = match first {
             b't' => b"true",
             b'f' => b"false",
             b'n' => b"null",
-            b'-' | b'0'..=b'9' => return self.pass_number().map(|()| &self.input[start..self.at]),
+            b'-' | b'0'..=b'9' => return self.pass_number().map(|()| &self.input[start..self.index]),
             _ => return Err(Fault::Syntax("a value").into()),
         };
         for &expected in word {
@@ -212,18 +212,18 @@ impl<'a> Json<'a> {
 
     #[inline(always)]
     fn pass_one_of(&mut self, bytes: &[u8]) -> Result<bool> {
-        let next = *self.input.get(self.at).ok_or(Fault::CutOff)?;
+        let next = *self.input.get(self.index).ok_or(Fault::CutOff)?;
         let found = bytes.contains(&next);
-        self.at += usize::from(found);
+        self.index += usize::from(found);
         Ok(found)
     }
 
     fn pass_digits(&mut self) -> Result {
-        match self.input[self.at..].iter().position(|byte| !byte.is_ascii_digit()) {
+        match self.input[self.index..].iter().position(|byte| !byte.is_ascii_digit()) {
             None => Err(Fault::CutOff.into()),
             Some(0) => Err(Fault::Syntax("a digit").into()),
             Some(count) => {
-                self.at += count;
+                self.index += count;
                 Ok(())
             }
         }
@@ -236,11 +236,11 @@ impl<'a> Json<'a> {
         loop {
             match self.peek()? {
                 b'"' => {
-                    self.at += 1;
+                    self.index += 1;
                     self.pass_string()?;
                 }
                 open @ (b'{' | b'[') => {
-                    self.at += 1;
+                    self.index += 1;
                     // In ASCII each closing bracket is two after its opening one.
                     if !self.eat(open + 2)? {
                         if depth == MAX_DEPTH {
@@ -273,8 +273,8 @@ impl<'a> Json<'a> {
 
     /// The next value, as it is written.
     pub fn raw(&mut self) -> Result<&'a [u8]> {
-        let start = self.peek().map(|_| self.at)?;
-        self.skip().map(|()| &self.input[start..self.at])
+        let start = self.peek().map(|_| self.index)?;
+        self.skip().map(|()| &self.input[start..self.index])
     }
 
     /// Calls `visit` on the value of each key. A null counts as an absent key.
@@ -299,9 +299,9 @@ impl<'a> Json<'a> {
 #[cold]
 fn unescape(mut raw: &[u8]) -> Vec<u8> {
     let mut plain = Vec::with_capacity(raw.len());
-    while let Some(at) = raw.iter().position(|&byte| byte == b'\\') {
-        plain.extend_from_slice(&raw[..at]);
-        raw = &raw[at..];
+    while let Some(index) = raw.iter().position(|&byte| byte == b'\\') {
+        plain.extend_from_slice(&raw[..index]);
+        raw = &raw[index..];
         let mut units = Vec::new();
         while let [b'\\', b'u', tail @ ..] = raw {
             let (hex, tail) = tail.split_at(4);

@@ -7,7 +7,7 @@ use saphyr_parser::{Event, Parser, ScalarStyle, Tag};
 
 use super::json::{Json, MAX_DEPTH};
 use super::{Source, fields};
-use crate::rules::events::fingerprint;
+use crate::fingerprint;
 use crate::text::excerpt;
 
 const MAX_BYTES: usize = 64 << 20;

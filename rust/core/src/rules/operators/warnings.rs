@@ -2,8 +2,9 @@
 
 use crate::api::event::Event;
 use crate::api::pod::{ConditionKind, Container};
+use crate::fingerprint;
 use crate::rules::context::RuleContext;
-use crate::rules::events::{Word, fingerprint};
+use crate::rules::events::Word;
 use crate::rules::problems::{StartProblem, start_problem};
 use crate::text::excerpt;
 use crate::time::Time;

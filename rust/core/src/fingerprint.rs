@@ -1,0 +1,8 @@
+use std::hash::{BuildHasher, Hash};
+
+use foldhash::fast::FixedState;
+
+/// Stands in for a value that only ever has to be compared. It is never stored outside the process.
+pub(crate) fn fingerprint(value: impl Hash) -> u64 {
+    FixedState::default().hash_one(value)
+}
