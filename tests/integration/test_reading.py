@@ -18,6 +18,8 @@ from tests.support.waiting import eventually
 @pytest.fixture
 def begin(kubeconfig, stack, tmp_path):
     """Starts a command. Its `output` is both streams so far."""
+    # A shell's background job ignores SIGINT, and the command would inherit that.
+    stack.callback(signal.signal, signal.SIGINT, signal.signal(signal.SIGINT, signal.default_int_handler))
 
     def begin(*arguments):
         file = tmp_path / "output"
