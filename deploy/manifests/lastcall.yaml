@@ -274,7 +274,7 @@ subjects:
 apiVersion: batch/v1
 kind: Job
 metadata:
-  name: lastcall-certificate-d80bee
+  name: lastcall-certificate-d5b48c
   namespace: "lastcall"
   labels:
     app.kubernetes.io/name: lastcall
@@ -283,7 +283,7 @@ metadata:
   annotations:
     argocd.argoproj.io/hook: Sync
 spec:
-  ttlSecondsAfterFinished: 30
+  ttlSecondsAfterFinished: 3600
   template:
     metadata:
       labels:

@@ -4,16 +4,18 @@ import json
 import re
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
+from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from tests.cluster import images
+from tests.cluster import images, node
 from tests.support import admission, full_node, policies
 from tests.support.distribution import ROOT
 from tests.support.helm import CHART
 from tests.support.objects import IDLE, MAIN, WORK, condition, holds, is_untouched, job, pod, pods_of, shell, sidecar
 from tests.support.release import IMAGE, Release, check, results, webhook_configurations
-from tests.support.waiting import eventually
+from tests.support.waiting import consistently, eventually
 
 pytestmark = pytest.mark.timeout(600)
 
@@ -149,6 +151,29 @@ def test_a_converted_job_completes_with_no_write(release, cluster, api, stack, t
         (only,) = pods_of(api, name)
         assert only["metadata"]["annotations"]["lastcall/converted"] == converted
         assert is_untouched(only)
+
+
+def test_helm_still_finds_the_certificate_s_job_when_the_replicas_are_slow_to_start(release, cluster):
+    def completed():
+        return {it["metadata"]["name"] for it in release.api.list("jobs") if holds(it, "Complete")}
+
+    def backdate(name, **age):
+        ended = {"type": "Complete", "lastTransitionTime": (datetime.now(UTC) - timedelta(**age)).isoformat()}
+        patch = json.dumps({"status": {"conditions": [ended]}})
+        cluster.kubectl("patch", f"job/{name}", "-n", release.api.namespace, "--subresource=status", "-p", patch)
+
+    earlier = {it["metadata"]["name"] for it in release.api.list("jobs")}
+    awaits_a_node = [{"topologyKey": "arrived", "maxSkew": 1, "whenUnsatisfiable": "DoNotSchedule"}]
+    with ThreadPoolExecutor() as pool:
+        upgrade = pool.submit(release.upgrade, topologySpreadConstraints=awaits_a_node)
+        (name,) = eventually(lambda: completed() - earlier, 60)
+        backdate(name, minutes=30)
+        consistently(lambda: not upgrade.done(), 1)
+        cluster.kubectl("label", "node", node.NAME, "arrived=yes")
+        upgrade.result()
+
+    backdate(name, hours=2)
+    eventually(lambda: not release.api.list("jobs"))
 
 
 def test_with_every_replica_stopped_pods_are_still_created_and_bound(release, cluster, api):

@@ -1,6 +1,7 @@
 {{- define "lastcall.certificateJob" }}
 {{- $admission := include "lastcall.admission" . | fromYaml }}
-ttlSecondsAfterFinished: 30
+{{- /* It must outlast `helm --wait-for-jobs`, which fails on a Job that is gone, and go in the end, so that a later apply runs it again. */}}
+ttlSecondsAfterFinished: 3600
 template:
   metadata:
     labels:
