@@ -1,44 +1,58 @@
 # Each target fetches what it needs into .venv and .cache. KUBERNETES_VERSION picks the test cluster's version.
 
 WITH := hack/with-tools
+# For what `make --jobs` may run beside the cluster's tests, and must not starve them.
+NICELY := nice -n 19 $(WITH)
 SOURCES := Cargo.toml Cargo.lock pyproject.toml requirements/dev.txt $(shell find rust/core/src rust/bindings -type f)
 
-.PHONY: help build demo test test-nodes lint check-macos format generate chaos bench bench-smoke fuzz dist clean
+# Otherwise cargo would limit itself to make's jobs.
+unexport MAKEFLAGS MFLAGS
+
+.PHONY: help tools build demo test test-python test-rust test-nodes lint check-macos format generate chaos
+.PHONY: bench bench-smoke go-cache fuzz dist clean
 
 help: ## List the targets
 	@sed -n 's/^\([a-z-]*\):.*## /\1\t/p' Makefile | expand -t 14
 
+tools:
+	@$(WITH) true
+
 build: .venv/built ## Build lastcall into .venv
 
-.venv/built: $(SOURCES)
+.venv/built: $(SOURCES) | tools
 	$(WITH) maturin develop --release --uv
 	@touch $@
 
 demo: build ## Watch stuck Jobs end on a throwaway cluster
 	@$(WITH) python -m hack.demo
 
-test: build ## Run the Rust and Python tests
-	$(WITH) cargo test --locked --quiet -p lastcall-core
-	$(WITH) pytest --numprocesses 2 --dist loadfile -m "not alone"
+test: test-python test-rust ## Run the Python and Rust tests
+
+test-python: build ## Run the Python tests alone
+	$(WITH) pytest --numprocesses 2 --dist loadfile --durations 25 -m "not alone"
 	$(WITH) pytest -m alone
+
+test-rust: | tools ## Run the Rust tests alone
+	$(NICELY) cargo test --locked --quiet -p lastcall-core
 
 test-nodes: build ## Test with a second node, on cgroup v2 under qemu; needs root and apt
 	$(WITH) pytest tests/nodes $(PYTEST_FLAGS)
 
 lint: build ## Check style, types, layers and generated files
-	$(WITH) ruff check
-	$(WITH) ruff format --check
-	$(WITH) mypy
-	$(WITH) python -m mypy.stubtest lastcall._core
-	$(WITH) lint-imports
-	$(WITH) cargo fmt --all --check
-	$(WITH) cargo fmt --manifest-path rust/fuzz/Cargo.toml --check
-	$(WITH) rustfmt --edition 2024 --check benches/peers/bare_scan.rs
-	$(WITH) clippy-driver --edition 2024 --crate-type lib --emit metadata --out-dir target -D warnings benches/peers/bare_scan.rs
-	$(WITH) cargo clippy --locked --workspace --all-targets -- -D warnings
-	$(WITH) cargo clippy --locked --manifest-path rust/fuzz/Cargo.toml --target-dir target -- -D warnings
-	$(WITH) python -m hack.generate --check
-	$(WITH) sh -c '"$$(python tests/cluster/tools.py actionlint)/actionlint" .github/workflows/*.yaml'
+	$(NICELY) ruff check
+	$(NICELY) ruff format --check
+	$(NICELY) mypy
+	$(NICELY) python -m mypy.stubtest lastcall._core
+	$(NICELY) lint-imports
+	$(NICELY) cargo fmt --all --check
+	$(NICELY) cargo fmt --manifest-path rust/fuzz/Cargo.toml --check
+	$(NICELY) rustfmt --edition 2024 --check benches/peers/bare_scan.rs
+	$(NICELY) clippy-driver --edition 2024 --crate-type lib --emit metadata --out-dir target -D warnings benches/peers/bare_scan.rs
+	$(NICELY) cargo clippy --locked --workspace --all-targets -- -D warnings
+	@# Nothing is linked, so naming any library saves compiling libFuzzer.
+	CUSTOM_LIBFUZZER_PATH=./libunused.a $(NICELY) cargo clippy --locked --manifest-path rust/fuzz/Cargo.toml --target-dir target -- -D warnings
+	$(NICELY) python -m hack.generate --check
+	$(NICELY) sh -c '"$$(python tests/cluster/tools.py actionlint)/actionlint" .github/workflows/*.yaml'
 
 check-macos: ## Check that the Rust code compiles for a Mac
 	$(WITH) sh -ec 'rust=$$(python tests/cluster/tools.py "rust 1.96.*" "rust-std-aarch64-apple-darwin 1.96.*"); \
@@ -60,6 +74,10 @@ bench: build ## Measure against the peers, into .benchmarks/
 
 bench-smoke: build ## Run each benchmark once, at a tiny size
 	$(WITH) pytest benches --tiny
+
+# Compiles the client-go peer ahead of the benchmarks, which leave it out where Go is missing.
+go-cache: | tools
+	! command -v go || $(NICELY) go build -C benches/peers/informer -o /dev/null
 
 fuzz: build ## Fuzz what is parsed by hand; needs nightly Rust and cargo-fuzz
 	hack/fuzz $(or $(SECONDS_EACH),300)
