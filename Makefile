@@ -29,7 +29,7 @@ demo: build ## Watch stuck Jobs end on a throwaway cluster
 test: test-python test-rust ## Run the Python and Rust tests
 
 test-python: build ## Run the Python tests alone
-	$(WITH) pytest --numprocesses 2 --dist loadfile --durations 25 -m "not alone"
+	$(WITH) pytest --numprocesses 2 --dist loadfile -m "not alone"
 	$(WITH) pytest -m alone
 
 test-rust: | tools ## Run the Rust tests alone
