@@ -108,8 +108,12 @@ def test_the_leader_s_node_is_lost_with_a_pod_on_it(release, cluster, guest, api
         return (release.api.find(f"pods/{release.leader()}") or {}).get("spec", {}).get("nodeName")
 
     if leader_s_node() != vm.NAME:
+        # Or the leader's replacement may reach the Lease before the emulated standby does.
+        cluster.kubectl("cordon", node.NAME)
         release.api.delete(f"pods/{release.leader()}")
-    eventually(lambda: leader_s_node() == vm.NAME and [holds(it, "Ready") for it in release.pods()] == [True] * 2, SLOW)
+        eventually(lambda: leader_s_node() == vm.NAME, SLOW, release.logs)
+        cluster.kubectl("uncordon", node.NAME)
+    eventually(lambda: [holds(it, "Ready") for it in release.pods()] == [True] * 2, SLOW, release.logs)
     cluster.kubectl("cordon", node.NAME)
     impatient = [
         {"key": "node.kubernetes.io/unreachable", "operator": "Exists", "effect": "NoExecute", "tolerationSeconds": 1}
