@@ -7,12 +7,14 @@ import click
 
 from tests.cluster import node
 from tests.cluster.cluster import STAND_IN_NODE, running
-from tests.support import admission, full_node, passes, recorded
+from tests.support import admission, full_node, incidents, passes, recorded
+from tests.support.distribution import ROOT
 from tests.support.objects import ENABLED, condition, holds, job, pod, pods_of, shell
 from tests.support.replica import LASTCALL, Replica, command
 from tests.support.waiting import eventually
 
 HEALTHY = "still-working"
+PAGE = ROOT / ".cache/demo-report.html"
 JOBS = {
     "sidecar-lives-on": "injected-proxy-first",
     "step-failed": "step-fails-next-waits",
@@ -31,6 +33,7 @@ def say(text):
 def submit(cluster, api, name, recording):
     saved = recorded.load(recording)
     containers = [container | {"volumeMounts": []} for container in saved["spec"]["containers"]]
+    containers[0]["resources"] = {"requests": {"cpu": "50m", "memory": "32Mi"}}
     spec = {"containers": containers, "restartPolicy": "Never", "terminationGracePeriodSeconds": 2}
     spec |= {} if cluster.node else {"nodeName": STAND_IN_NODE}
     metadata = {"name": name, "labels": ENABLED, "annotations": saved["metadata"].get("annotations", {}) | HURRIED}
@@ -94,6 +97,14 @@ def show_two_gangs(api):
     show_jobs(api, [f"{gang}-{role}" for gang in ("deadlocked", "saving") for role in ("leader", "workers")])
 
 
+def show_the_report(api, kubeconfig):
+    say("The Jobs are deleted, and lastcall history still has what went wrong")
+    api.delete("jobs")
+    eventually(lambda: all("until" in it["spec"] for it in api.list("incidents")), 60)
+    click.echo(command("history", kubeconfig).stdout.partition("\n\n")[0])
+    PAGE.write_text(command("report", kubeconfig, "--since=1d", "-ohtml", check=True).stdout)
+
+
 def main():
     say("Starting a throwaway cluster")
     with running() as cluster, contextlib.ExitStack() as stack:
@@ -120,13 +131,15 @@ def main():
         for line in table.splitlines():
             click.echo(textwrap.fill(line, 116, subsequent_indent="    ", break_on_hyphens=False))
 
-        say("lastcall run --no-leader-elect --admission-cert-dir=..., behind its gate and its admission policy")
+        say("lastcall run --history --no-leader-elect --admission-cert-dir=..., behind its gate and admission policy")
         gate = admission.Endpoint(cluster.host.folder / "gate")
         admission.register_gate(cluster, stack, api.namespace, gate)
         admission.apply_policy(cluster, stack, api.namespace)
         if not cluster.node:
             stack.enter_context(passes.failing(api)), stack.enter_context(passes.honouring_deadlines(api))
-        replica = Replica(cluster.host.folder / "lastcall.log", kubeconfig, "--no-leader-elect", *gate.flags)
+        incidents.install(cluster)
+        flags = [kubeconfig, "--history", "--no-leader-elect", *gate.flags]
+        replica = Replica(cluster.host.folder / "lastcall.log", *flags)
         stack.callback(replica.stop)
         stuck = JOBS.keys() - {HEALTHY}
         for count in range(len(stuck)):
@@ -143,7 +156,10 @@ def main():
             show_a_full_node(cluster, api, replica)
         else:
             click.echo("\nLeft out, as they need a kubelet: hung Jobs and gangs, and the gate on a full node.")
+        eventually(lambda: len(api.list("incidents")) >= len(stuck) - 1, 30, replica.output)
+        show_the_report(api, kubeconfig)
         say("Removing the cluster")
+    say(f"lastcall report -o html has written {PAGE}")
 
 
 if __name__ == "__main__":

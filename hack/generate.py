@@ -30,8 +30,9 @@ stop), 1 (failed at run time, a lost Lease too) and 2 (bad usage or input). A po
 
 Every flag of `run` and `agent` has a variable: `--start-grace` is `LASTCALL_START_GRACE`. A flag wins over its
 variable. For a repeatable flag, the variable holds a list separated by commas or white space."""
-SETTINGS = """These are flags of `run`, `agent`, `explain`, `audit` and `wait`, and keywords of `lastcall.Policy`,
-such as `start_grace`. A pod's annotation wins over its [profile](policy.md#profiles), and that over the flag."""
+SETTINGS = """These are flags of `run`, `agent`, `explain`, `audit`, `wait` and `report`, and keywords of
+`lastcall.Policy`, such as `start_grace`. A pod's annotation wins over its [profile](policy.md#profiles),
+and that over the flag."""
 
 
 def manifest(*templates):
@@ -121,6 +122,7 @@ def main():
         "deploy/manifests/lastcall.yaml": lambda: manifest(
             "rbac.yaml", "policy.yaml", "controller.yaml", "certificate.yaml", "admission.yaml"
         ),
+        "deploy/manifests/crds.yaml": lambda: manifest("crds.yaml"),
         "deploy/manifests/admission-policy.yaml": lambda: manifest("admission-policy.yaml"),
         "docs/configuration.md": configuration,
     }

@@ -11,7 +11,7 @@ import pytest
 
 from tests.cluster import images, node, tools
 from tests.cluster.cluster import IS_ROOT, running
-from tests.support import distribution, passes
+from tests.support import distribution, incidents, passes
 from tests.support.helm import Helm
 from tests.support.image import build_into
 from tests.support.replica import LASTCALL, Replica, command
@@ -26,7 +26,15 @@ _NEEDS_ROOT = "needs root"
 _FIRST = ("e2e/test_conversion", "e2e/test_stale_status", "e2e/test_agent", "e2e/test_policy", "e2e/test_deadline")
 _FIRST += ("e2e/test_gate", "e2e/test_installation", "e2e/test_release", "integration/test_election", "e2e/test_hangs")
 _FIRST += ("integration/test_install.", "integration/test_watch", "integration/test_reports", "e2e/test_gangs")
-_FIRST += ("e2e/test_teams", "e2e/test_finishing", "e2e/test_whole", "e2e/test_outcomes", "e2e/test_examples")
+_FIRST += (
+    "e2e/test_history",
+    "integration/test_history",
+    "e2e/test_teams",
+    "e2e/test_finishing",
+    "e2e/test_whole",
+    "e2e/test_outcomes",
+    "e2e/test_examples",
+)
 
 
 def pytest_configure():
@@ -165,6 +173,12 @@ def image(cluster, tmp_path_factory, worker_id):
                 build_into(archive, Path(scratch))
     images.load_archive(cluster.host, archive)
     return archive
+
+
+@pytest.fixture
+def definition(cluster):
+    """That of incidents."""
+    incidents.install(cluster)
 
 
 @pytest.fixture

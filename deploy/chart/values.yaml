@@ -52,7 +52,7 @@ leaderElection:
   renewDeadline: 10s
   retryPeriod: 2s
 
-# -- Log and count only. The service account then gets no right to write.
+# -- Log and count only. The service account then gets no right to write, unless history.enabled is true.
 dryRun: false
 # -- Naming any makes a namespaced install: the controller gets Roles only, and there is no conversion.
 namespaces: []
@@ -133,6 +133,17 @@ admissionPolicy:
   # -- Holds the phase of finished pods, and confines the right to set a pod's deadline. It takes Kubernetes 1.30.
   enabled: true
 
+history:
+  # -- Keep incidents. auto does in a cluster-wide install that is no dry run.
+  enabled: auto
+  # -- After an incident's end.
+  retention: 30d
+  # -- How many are kept in all, and in one namespace.
+  limit: 10000
+  namespaceLimit: 1000
+  # -- Install the definition, and add it to the view role. An uninstall leaves both.
+  installDefinition: true
+
 # -- Names this cluster in webhook messages.
 clusterName: ""
 webhooks:
@@ -143,6 +154,8 @@ webhooks:
   failuresOnly: false
   # -- Also tell of stuck work that lastcall will not end.
   stuck: false
+  # -- Tell of whole workloads, in place of pods.
+  workloads: false
   # -- Sign with the Secret's `hmac-key`.
   sign: false
   # -- Send the Secret's `token`.

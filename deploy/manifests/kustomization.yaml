@@ -1,5 +1,6 @@
 apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
+# Apply crds.yaml by itself. If it were listed here, `kubectl delete -k` would delete the history.
 resources:
   - namespace.yaml
   - lastcall.yaml

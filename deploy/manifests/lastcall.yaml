@@ -37,6 +37,7 @@ rules:
   - { apiGroups: [tekton.dev], resources: [pipelineruns, taskruns], verbs: [list, watch] }
   - { apiGroups: [trainer.kubeflow.org], resources: [trainjobs], verbs: [list, watch] }
   - { apiGroups: [""], resources: [nodes], verbs: [get, list, watch] }
+  - { apiGroups: [history.lastcall], resources: [incidents], verbs: [list, create, patch, delete] }
   - { apiGroups: [""], resources: [pods/status], verbs: [patch] }
   - { apiGroups: [""], resources: [pods], verbs: [patch] }
   - { apiGroups: [""], resources: [pods/binding], resourceNames: [lastcall-probe], verbs: [create] }
@@ -233,6 +234,10 @@ spec:
             - --leader-elect-lease-duration=15s
             - --leader-elect-renew-deadline=10s
             - --leader-elect-retry-period=2s
+            - --history
+            - --history-retention=30d
+            - --history-limit=10000
+            - --history-namespace-limit=1000
           resources:
             limits:
               memory: 512Mi

@@ -14,13 +14,18 @@ from lastcall.library.owner import Owner
 
 __all__ = [
     "Action",
+    "Alert",
     "Batch",
     "Closing",
     "Detector",
     "Engine",
     "Feed",
+    "FinalVerdict",
     "Finding",
     "Finish",
+    "Incident",
+    "IncidentWrite",
+    "Ledger",
     "Link",
     "Newcomer",
     "Notice",
@@ -384,7 +389,10 @@ class Report:
 class Receiver:
     """Which reports a webhook wants. No namespaces means all."""
 
-    def __new__(cls, fingerprint: str, *, failures_only: bool, stuck: bool, namespaces: list[str]) -> Self: ...
+    def __new__(
+        cls, fingerprint: str, *, failures_only: bool, stuck: bool, namespaces: list[str], workloads: bool = False
+    ) -> Self: ...
+    def covers(self, namespace: str) -> bool: ...
 
 @final
 class Notice:
@@ -499,6 +507,7 @@ class Store:
         *,
         selector: Selector | None = None,
         passes_on_output: bool = False,
+        keeps_history: bool = False,
     ) -> Store: ...
     @staticmethod
     def for_agent(policy: Policy, scopes: int) -> Store: ...
@@ -539,6 +548,10 @@ class Store:
         """What its selector covers, by the labels of an owner or of a pod. Each will end."""
     def audit(self, now: float) -> list[Row]:
         """Dearest first."""
+    def take_incidents(self) -> tuple[list[Incident], list[str]] | None:
+        """Those that it was given and selects, and complaints about unreadable ones. None if it was given none."""
+    def stuck_now(self, now: float) -> list[Incident]:
+        """The stuck work, as the open incidents that a controller would keep of it."""
     def ending(self, uid: str, now: float) -> tuple[bool, str, str] | None:
         """Whether the work of a pod or an owner succeeded, with the reason and the message; once that is certain."""
     def set_policy(self, policy: Policy) -> None:
@@ -598,6 +611,94 @@ class Store:
     def lingering(self) -> int: ...
     @property
     def overstaying(self) -> int: ...
+
+_Amounts: TypeAlias = dict[str, float]
+
+@final
+class Incident:
+    """As it is stored."""
+
+    namespace: str
+    name: str
+    owners: list[tuple[str, str, str]]
+    """The kind, KIND/NAME and UID of each: the topmost, then the topmost that ends, then any others."""
+    labels: dict[str, str]
+    finding: str
+    words: tuple[str, str]
+    """The message and the hint."""
+    pods: tuple[list[str], int, list[str]]
+    """The first names, the count, and the culprits."""
+    times: tuple[float, float, float | None, float | None]
+    """`since`, `seenAt`, `until` and `overBy`."""
+    expires: float | None
+    ending: tuple[Literal["open", "recovered", "ended", "wouldEnd", "deleted"], str | None, str | None]
+    """With `afterwards` and `outcome`."""
+    verdict: FinalVerdict | None
+    held: tuple[_Amounts, _Amounts]
+    """The most at once, and what was freed."""
+    usage: list[tuple[str, _Amounts, _Amounts]]
+    """Each node, with what was held there times its seconds, and what still is."""
+    installation: tuple[str, bool]
+    """With whether it was a dry run."""
+    dropped: dict[str, int]
+    """How many others of its namespace were not kept, by day."""
+    @staticmethod
+    def read_all(page: bytes) -> list[Incident]:
+        """Passes over those that cannot be read."""
+    @staticmethod
+    def is_a_gpu(resource: str) -> bool: ...
+
+@final
+class FinalVerdict:
+    pod: str
+    at: float
+    succeeded: bool
+    reason: str
+    message: str
+    container: str | None
+    exit_code: int | None
+    retryable: bool | None
+    by_lastcall: bool
+    dry_run: bool
+
+@final
+class IncidentWrite:
+    incident: Incident
+    body: str
+    """JSON, to be applied."""
+
+@final
+class Alert:
+    """What a webhook hears of a whole workload."""
+
+    news: Literal["stuck", "recovered", "succeeded", "failed"]
+    id: str
+    at: float
+    is_new: bool
+    """No stored incident shows that an earlier leader knew of it."""
+    namespace: str
+    owner: Owner
+    top: Owner | None
+    labels: dict[str, str]
+    reason: str | None
+    message: str
+    incident: Incident | None
+
+@final
+class Ledger:
+    """Has a leader's store keep incidents. With no `retention`, they only serve the alerts."""
+
+    def __new__(cls, store: Store, installation: str, *, dry_run: bool, retention: float | None) -> Self: ...
+    def adopt(self, incident: Incident, now: float) -> None:
+        """Goes on with one that an earlier leader has written, if it may still change."""
+    def review(self, now: float, limit: int) -> tuple[list[Alert], bool]:
+        """Looks at about `limit` pods. Also says whether there is more to do at once."""
+    def next_write(self) -> IncidentWrite | None: ...
+    def settle(self, write: IncidentWrite, *, is_worth_a_retry: bool) -> bool:
+        """True if it will be handed over again."""
+    def write_all_again(self) -> None: ...
+    def take_overflow(self) -> int:
+        """How much trouble there was no room to follow, since this was last asked."""
 
 @final
 class Teardowns:

@@ -11,6 +11,7 @@ _GROUPS = {
     "apis/batch/v1": ("jobs", "cronjobs"),
     "apis/coordination.k8s.io/v1": ("leases",),
     "apis/events.k8s.io/v1": ("events",),
+    "apis/history.lastcall/v1": ("incidents",),
     "apis/rbac.authorization.k8s.io/v1": ("roles", "rolebindings", "clusterroles", "clusterrolebindings"),
 }
 

@@ -24,7 +24,7 @@ STAND_IN_NODE = "stand-in"
 _CONTROLLERS = (
     "job,cronjob,deployment,replicaset,daemonset,disruption,garbagecollector,namespace,ttl-after-finished,"
     "serviceaccount,serviceaccount-token,root-ca-cert-publisher,endpoint,endpointslice,resourcequota,"
-    "persistentvolume-binder"
+    "persistentvolume-binder,clusterrole-aggregation"
 )
 
 

@@ -91,6 +91,21 @@ def helm():
     return conda("kubernetes-helm 3.*") / "helm"
 
 
+def chromium():
+    """The program, and the environment that it needs."""
+    if own := shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome"):
+        return own, os.environ
+    root = debian("chromium", "fonts-liberation", with_dependencies=True)
+    fonts = root / "fonts.conf"
+    sans = '<match><edit name="family" mode="append_last"><string>Liberation Sans</string></edit></match>'
+    fonts.write_text(
+        f"<fontconfig><dir>{root}/usr/share/fonts</dir><cachedir>{root}/cache</cachedir>{sans}</fontconfig>"
+    )
+    folders = [*libraries(root), *root.glob("usr/lib/*-linux-*/pulseaudio")]
+    environment = {"LD_LIBRARY_PATH": ":".join(map(str, folders)), "FONTCONFIG_FILE": str(fonts)}
+    return root / "usr/lib/chromium/chromium", os.environ | environment
+
+
 def node():
     """The folders with the container runtime's programs, and the one with the CNI plug-ins."""
     if shutil.which("apt-get"):

@@ -80,6 +80,12 @@ spec:
             {{- else }}
             - --no-leader-elect
             {{- end }}
+            {{- if include "lastcall.history" . }}
+            - --history
+            - --history-retention={{ .Values.history.retention }}
+            - --history-limit={{ int .Values.history.limit }}
+            - --history-namespace-limit={{ int .Values.history.namespaceLimit }}
+            {{- end }}
             {{- with .Values.clusterName }}
             - {{ printf "--cluster-name=%s" . | quote }}
             {{- end }}
@@ -92,6 +98,9 @@ spec:
             {{- end }}
             {{- if .stuck }}
             - --webhook-stuck
+            {{- end }}
+            {{- if .workloads }}
+            - --webhook-workloads
             {{- end }}
             {{- if .sign }}
             - --webhook-secret-file=/etc/lastcall/hmac-key

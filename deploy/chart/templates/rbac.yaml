@@ -18,6 +18,9 @@
 {{- if $needs.failJob }}
 - { apiGroups: [batch], resources: [jobs], verbs: [get] }
 {{- end }}
+{{- if include "lastcall.history" . }}
+- { apiGroups: [history.lastcall], resources: [incidents], verbs: [list, create, patch, delete] }
+{{- end }}
 {{- if not .Values.dryRun }}
 {{- if $needs.failJob }}
 - { apiGroups: [batch], resources: [jobs/status], verbs: [patch] }
@@ -39,14 +42,14 @@
 {{- $name := include "lastcall.name" . -}}
 {{- include "lastcall.serviceAccount" (list . "" .Values.serviceAccount) }}
 {{- include "lastcall.grant" (list . "" (include "lastcall.rules" .) .Values.namespaces) }}
-{{- if and .Values.rbac.create .Values.leaderElection.enabled (not .Values.dryRun) }}
+{{- if and .Values.rbac.create .Values.leaderElection.enabled (or (not .Values.dryRun) (include "lastcall.history" .)) }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
 metadata:
   {{- include "lastcall.metadata" (list . "-lease") | nindent 2 }}
 rules:
-  - { apiGroups: [coordination.k8s.io], resources: [leases], resourceNames: [{{ $name }}], verbs: [get, watch, update] }
+  - { apiGroups: [coordination.k8s.io], resources: [leases], resourceNames: [{{ $name }}{{ if .Values.dryRun }}-dry-run{{ end }}], verbs: [get, watch, update] }
   # RBAC cannot narrow create to one name.
   - { apiGroups: [coordination.k8s.io], resources: [leases], verbs: [create] }
 ---

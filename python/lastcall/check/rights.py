@@ -10,7 +10,13 @@ from lastcall.kube.client import ApiError, Client
 from lastcall.kube.discovery import installed
 from lastcall.kube.routes import Route
 
-_GROUPS = {"events": "events.k8s.io", "jobs": "batch", "cronjobs": "batch", "leases": "coordination.k8s.io"}
+_GROUPS = {
+    "events": "events.k8s.io",
+    "jobs": "batch",
+    "cronjobs": "batch",
+    "leases": "coordination.k8s.io",
+    "incidents": "history.lastcall",
+}
 
 
 async def check(
@@ -62,6 +68,7 @@ def _asked_for_by(flags: list[str], namespace: str) -> dict[tuple[str, Route], s
     rights = {
         "--fail-job": [("get", Route("jobs", namespace)), ("patch", Route("jobs/status", namespace))],
         "--namespace-selector": [("list", Route("namespaces")), ("watch", Route("namespaces"))],
+        "--history": [(verb, Route("incidents", namespace)) for verb in ("list", "create", "patch", "delete")],
         "--log-tail": [("get", Route("pods/log", namespace))],
     }
     given = {word.partition("=")[0] for word in flags if not word.endswith(("=", "=0", "=false"))}

@@ -13,7 +13,21 @@ import click
 
 from lastcall import _core
 from lastcall.cli import process
-from lastcall.cli.commands import agent, audit, certificate, check, completion, explain, policy, ps, restart, run, wait
+from lastcall.cli.commands import (
+    agent,
+    audit,
+    certificate,
+    check,
+    completion,
+    explain,
+    history,
+    policy,
+    ps,
+    report,
+    restart,
+    run,
+    wait,
+)
 from lastcall.cli.types import Group
 from lastcall.errors import LastcallError
 
@@ -24,7 +38,7 @@ _FILES, _NO_FILES = ":0", ":4"
 @click.group(
     cls=Group,
     commands=[
-        *(audit.audit, explain.explain, wait.wait, policy.policy),
+        *(audit.audit, explain.explain, wait.wait, history.history, report.report, policy.policy),
         *(run.run, agent.agent, ps.ps, restart.restart, check.check, certificate.certificate),
         completion.completion,
     ],

@@ -1,4 +1,4 @@
-"""What `explain` and `audit` share: the flags that choose objects, and getting those."""
+"""What the reading commands share: the flags that choose objects, and getting those."""
 
 import re
 from datetime import UTC, datetime
@@ -7,10 +7,11 @@ import click
 
 from lastcall.cli import memory, options, settings
 from lastcall.cli.render import terminal
-from lastcall.cli.types import Namespace
+from lastcall.cli.types import Namespace, Period
 from lastcall.errors import InputError
-from lastcall.library import files
+from lastcall.library import files, period
 from lastcall.library.look import Look, Query
+from lastcall.library.past import Past, look_back
 from lastcall.library.standpoint import Overrides, Standpoint
 from lastcall.library.target import Target
 
@@ -26,7 +27,7 @@ def _parse_now(_: click.Context, __: click.Parameter, text: str | None) -> datet
     raise click.BadParameter(f"{text!r} is not an RFC 3339 time such as 2026-01-31T09:00:00Z")
 
 
-flags = options.group(
+object_flags = options.group(
     click.option(
         "--namespace",
         "-n",
@@ -44,8 +45,8 @@ flags = options.group(
         type=click.Path(readable=False),
         multiple=True,
         metavar="FILE",
-        help="Read saved pods, workloads, Events and nodes, and no cluster: JSON, YAML, a cluster-info dump or a "
-        "folder. - is stdin. Repeatable.",
+        help="Read saved pods, workloads, Events, nodes and incidents, and no cluster: JSON, YAML, a cluster-info "
+        "dump or a folder. - is stdin. Repeatable.",
     ),
     click.option(
         "--now",
@@ -53,22 +54,35 @@ flags = options.group(
         metavar="RFC3339",
         help="Judge as if it were this time, as for pods saved during an incident.",
     ),
+)
+flags = options.group(
+    object_flags,
     settings.installation_flag,
     options.namespace_selector_flag,
     options.output_option("table", "wide", "json", "yaml"),
 )
+since_flag = click.option(
+    "--since", type=Period(), default=period.DEFAULT, help="How far back to look, such as 36h or 30d."
+)
+
+
+def _query(values: options.Values, targets: tuple[Target, ...] = ()) -> Query:
+    if values["namespaces"] and values["all_namespaces"]:
+        raise InputError("pass either -n or -A")
+    return Query(values["namespaces"], values["all_namespaces"], values["selector"], targets)
+
+
+def _look_at_files(query: Query, overrides: Overrides, values: options.Values, *, only_findings: bool) -> Look:
+    look = Look(query, _standpoint_for_files(overrides, values), values["now"], only_findings=only_findings)
+    click.get_current_context().with_resource(memory.bounded())
+    files.read_into(look, values["files"])
+    return look
 
 
 def take_a_look(values: options.Values, targets: tuple[Target, ...] = (), *, only_findings: bool = False) -> Look:
-    if values["namespaces"] and values["all_namespaces"]:
-        raise InputError("pass either -n or -A")
-    query = Query(values["namespaces"], values["all_namespaces"], values["selector"], targets)
-    overrides, now = settings.overrides(values), values["now"]
+    query, overrides, now = _query(values, targets), settings.overrides(values), values["now"]
     if values["files"]:
-        look = Look(query, _standpoint_for_files(overrides, values), now, only_findings=only_findings)
-        click.get_current_context().with_resource(memory.bounded())
-        files.read_into(look, values["files"])
-        return look
+        return _look_at_files(query, overrides, values, only_findings=only_findings)
 
     import asyncio
 
@@ -79,11 +93,32 @@ def take_a_look(values: options.Values, targets: tuple[Target, ...] = (), *, onl
         look = asyncio.run(
             live.take_a_look(query, overrides, connection, now, only_findings=only_findings, progress=progress)
         )
+    _note_what_it_lacks(look)
+    return look
+
+
+def take_a_look_back(values: options.Values, overrides: Overrides, *, or_the_present: bool) -> tuple[Past, Look]:
+    query, since = _query(values), values["since"]
+    if values["files"]:
+        look = _look_at_files(query, overrides, values, only_findings=True)
+        return Past.of(look, since, or_the_present=or_the_present), look
+
+    import asyncio
+
+    with terminal.progress_line() as progress:
+        connection, now = options.connection(values), values["now"]
+        past, look = asyncio.run(
+            look_back(query, overrides, connection, now, since, or_the_present=or_the_present, progress=progress)
+        )
+    _note_what_it_lacks(look)
+    return past, look
+
+
+def _note_what_it_lacks(look: Look) -> None:
     if look.standpoint.remark:
         terminal.note(look.standpoint.remark)
     if look.unseen:
         terminal.note(f"judging without {any_of(look.unseen)}, which could not be listed")
-    return look
 
 
 def _standpoint_for_files(overrides: Overrides, values: options.Values) -> Standpoint:

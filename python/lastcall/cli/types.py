@@ -10,6 +10,8 @@ from click.shell_completion import CompletionItem
 
 from lastcall import _core
 from lastcall.cli import names
+from lastcall.errors import InputError
+from lastcall.library.period import period_of
 from lastcall.library.target import Kind, is_spelt, resource, singular
 
 
@@ -31,6 +33,18 @@ class Duration(click.ParamType[float]):
         if not (seconds or self._zero):
             self.fail("must be more than 0", param, ctx)
         return seconds
+
+
+class Period(click.ParamType[float]):
+    """A duration that may also have days."""
+
+    name = "period"
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> float:
+        try:
+            return period_of(str(value))
+        except InputError as error:
+            self.fail(str(error), param, ctx)
 
 
 class Address(click.ParamType[tuple[str, int] | None]):

@@ -20,6 +20,7 @@ from lastcall.controller.settings import ControllerSettings
 from lastcall.controller.watches import new_cache
 from lastcall.election.elector import Elector
 from lastcall.errors import LastcallError
+from lastcall.incidents.keeper import Keeper
 from lastcall.kube.cache import Cache
 from lastcall.kube.client import Client
 from lastcall.kube.credentials import Credentials
@@ -33,6 +34,7 @@ from lastcall.telemetry.server import serve
 
 _WRITES_TIMEOUT = 1.0
 _FLUSH_TIMEOUT = 3.0
+_SHARE_OF_HISTORY = 0.25
 _SHORTEST_BLINDNESS_TO_GIVE_WAY = 5.0
 _HELD = (
     "there is no gate on bindings, so a pod whose work has succeeded is left alone (NoGate); failures are still ended. "
@@ -77,8 +79,8 @@ async def run(settings: ControllerSettings, stop: asyncio.Event) -> None:
         installation = elector.lease_name if elector else f"{'dry/' * dry_run}{socket.gethostname()}/{os.getpid()}"
         policy = PolicyWatch(settings.policy, settings.selection, dry_run=dry_run)
         cache, owner_watches = new_cache(settings, policy.in_force, installation, client, clock)
-        actuator = Actuator(client, cache.store, clock, webhooks=bool(settings.reports.webhooks))
-        source = _source(settings, credentials.namespace)
+        actuator = Actuator(client, cache.store, clock, webhooks=settings.reports.tells_of_pods)
+        source = source_of(settings.reports.cluster_name, *_name(settings, credentials.namespace))
         reporter = Reporter(
             settings.reports, client, actuator.mark_reported, clock, qps=settings.api_qps, source=source
         )
@@ -87,6 +89,10 @@ async def run(settings: ControllerSettings, stop: asyncio.Event) -> None:
         if not (dry_run or settings.allow_ungated):
             no_gate = NoGate(client, clock, installation, is_served=settings.serves_gate)
         reconciler = Reconciler(cache, actuator, owners, reporter, clock, no_gate=no_gate, qps=settings.api_qps)
+        # Incidents are all that a dry run writes.
+        scribe = Authority(elector, dry_run=False) if dry_run else authority
+        history_client = await stack.enter_async_context(Client(credentials, scribe.allowance))
+        keeper = _keeper(settings, credentials.namespace, cache, history_client, reporter, clock)
         admission = _admission(settings, installation, client, cache, clock)
         _say_what_starts(settings, client)
 
@@ -102,15 +108,18 @@ async def run(settings: ControllerSettings, stop: asyncio.Event) -> None:
         cache.start(supervisor)
         supervisor.start("owners", owner_watches.run(searches=True))
         supervisor.start("reporter", reporter.run())
-        supervisor.start("reconciler", _lead(cache, elector, reconciler))
+        leading = asyncio.Event()
+        supervisor.start("reconciler", _lead(cache, elector, reconciler, leading))
+        keeping = [supervisor.start("history", _keep(keeper, reporter, leading))] if keeper else []
         loops = [elector.keep_time, elector.campaign, elector.watch] if elector else []
         electing = [supervisor.start(f"election: {loop.__name__}", loop()) for loop in loops]
         if elector and settings.election:
             supervisor.start("watch", _give_way_if_blind(cache, elector, settings.election.timings.lease_duration))
 
         async def step_down() -> None:
+            await cancel(*keeping)
             with contextlib.suppress(TimeoutError):
-                await asyncio.wait_for(reconciler.stop(), _WRITES_TIMEOUT)
+                await asyncio.wait_for(asyncio.gather(reconciler.stop(), reporter.finish_alerts()), _WRITES_TIMEOUT)
             if elector:
                 authority.revoked = True
                 reporter.leave_the_cluster_alone()
@@ -127,11 +136,29 @@ async def run(settings: ControllerSettings, stop: asyncio.Event) -> None:
         await asyncio.gather(step_down(), *([admission.drain()] if admission else []))
 
 
-def _source(settings: ControllerSettings, own_namespace: str) -> str:
+def _name(settings: ControllerSettings, own_namespace: str) -> list[str]:
     """The same for every replica, and after a restart. With no Lease to tell installations apart, their pods do."""
     namespace, name = settings.name
-    watched = None if settings.election else hashlib.sha256(repr(astuple(settings.selection)).encode()).hexdigest()[:8]
-    return source_of(settings.reports.cluster_name, namespace or own_namespace, name, watched)
+    watched = hashlib.sha256(repr(astuple(settings.selection)).encode()).hexdigest()[:8]
+    return [namespace or own_namespace, name, *([] if settings.election else [watched])]
+
+
+def _keeper(
+    settings: ControllerSettings, own_namespace: str, cache: Cache, client: Client, reporter: Reporter, clock: Clock
+) -> Keeper | None:
+    if not (settings.history or settings.reports.tells_of_workloads):
+        return None
+    return Keeper(
+        settings.history,
+        cache.store,
+        client,
+        settings.selection.scopes(),
+        clock,
+        installation="/".join(_name(settings, own_namespace)),
+        dry_run=settings.dry_run,
+        qps=settings.api_qps * _SHARE_OF_HISTORY,
+        tell=reporter.alert,
+    )
 
 
 def _admission(
@@ -145,8 +172,9 @@ def _admission(
 
 
 def _say_what_starts(settings: ControllerSettings, client: Client) -> None:
+    writes = "only incidents" if settings.history else "nothing and takes no Lease"
     log.info(
-        "starting" + (" a dry run, which writes nothing and takes no Lease" if settings.dry_run else ""),
+        "starting" + f" a dry run, which writes {writes}" * settings.dry_run,
         version=_core.__version__,
         server=_core.without_credentials(client.host),
         selector=settings.selection.selector,
@@ -158,14 +186,21 @@ def _say_what_starts(settings: ControllerSettings, client: Client) -> None:
         log.warning("--native-sidecars does nothing without --admission-cert-dir")
 
 
-async def _lead(cache: Cache, elector: Elector | None, reconciler: Reconciler) -> None:
+async def _lead(cache: Cache, elector: Elector | None, reconciler: Reconciler, leading: asyncio.Event) -> None:
     await cache.synced.wait()
     if elector:
         elector.become_candidate(while_=lambda: cache.readiness() is None)
         await elector.acting.wait()
         log.info("leading")
         cache.verify()
+    leading.set()
     await reconciler.run()
+
+
+async def _keep(keeper: Keeper, reporter: Reporter, leading: asyncio.Event) -> None:
+    await leading.wait()
+    reporter.begin_to_lead()
+    await keeper.run()
 
 
 async def _give_way_if_blind(cache: Cache, elector: Elector, lease_duration: float) -> None:

@@ -2,6 +2,7 @@ from dataclasses import dataclass
 
 from lastcall.admission.settings import AdmissionSettings
 from lastcall.election.timings import ElectionSettings
+from lastcall.incidents.settings import HistorySettings
 from lastcall.kube.credentials import Connection
 from lastcall.kube.selection import Selection
 from lastcall.library.policy import Policy
@@ -22,6 +23,7 @@ class ControllerSettings:
     election: ElectionSettings | None
     admission: AdmissionSettings | None
     reports: ReportSettings
+    history: HistorySettings | None
     addresses: Addresses
 
     @property

@@ -35,6 +35,7 @@ def new_cache(
         horizon,
         selector=settings.selection.compiled_selector(),
         passes_on_output=settings.reports.log_tail > 0,
+        keeps_history=settings.history is not None,
     )
 
     cache = Cache(client, store, scopes, clock)

@@ -23,7 +23,8 @@ JSON = "application/json"
 PROTOBUF = f"application/vnd.kubernetes.protobuf, {JSON}"
 METADATA = f"{JSON};as=PartialObjectMetadataList;g=meta.k8s.io;v=v1, {JSON}"
 
-_METHODS = {"create": "POST", "update": "PUT", "patch": "PATCH", "delete": "DELETE"}
+_METHODS = {"create": "POST", "update": "PUT", "patch": "PATCH", "apply": "PATCH", "delete": "DELETE"}
+_CONTENT_TYPES = {"patch": "application/strategic-merge-patch+json", "apply": "application/apply-patch+yaml"}
 _TIMEOUT = 15.0
 _MAX_ERROR_BYTES = 16 << 10
 _MAX_BODY_BYTES = 1 << 30
@@ -192,7 +193,7 @@ class Client:
             response = await self._session.request(
                 _METHODS.get(verb, "GET"),
                 url,
-                data=None if body is None else json.dumps(body).encode(),
+                data=body if body is None or isinstance(body, bytes) else json.dumps(body).encode(),
                 headers=_headers(used, verb, accept),
                 timeout=timeout,
                 ssl=used.tls or True,
@@ -214,7 +215,7 @@ def _headers(access: Access, verb: str, accept: str) -> CIMultiDict[str]:
     headers = {
         "Accept": accept,
         "Accept-Encoding": "identity",  # Inflating a pod would cost several times what judging it does.
-        "Content-Type": "application/strategic-merge-patch+json" if verb == "patch" else JSON,
+        "Content-Type": _CONTENT_TYPES.get(verb, JSON),
         "User-Agent": f"lastcall/{_core.__version__}",
     }
     if verb == "watch":

@@ -6,6 +6,8 @@ from urllib.parse import quote
 from lastcall import _core
 from lastcall.errors import InputError
 
+HISTORY_API = "history.lastcall/v1"
+
 _GROUPS = {
     "pods": "api/v1",
     "namespaces": "api/v1",
@@ -16,6 +18,7 @@ _GROUPS = {
     "clusterroles": "apis/rbac.authorization.k8s.io/v1",
     "events": "apis/events.k8s.io/v1",
     **{it.resource: f"apis/{it.group}/{it.versions[0]}" for it in _core.engines() if it.is_built_in},
+    "incidents": f"apis/{HISTORY_API}",
     "leases": "apis/coordination.k8s.io/v1",
     "validatingwebhookconfigurations": "apis/admissionregistration.k8s.io/v1",
     "mutatingwebhookconfigurations": "apis/admissionregistration.k8s.io/v1",

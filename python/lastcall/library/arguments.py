@@ -71,5 +71,7 @@ def run(work: Coroutine[Any, Any, Result]) -> Result:
         pass
     else:
         work.close()
-        raise LastcallError("this would block the event loop that is running; await audit_async or wait_async")
+        raise LastcallError(
+            "this would block the event loop that is running; await its twin, such as audit_async or wait_async"
+        )
     return asyncio.run(work)

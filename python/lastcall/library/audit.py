@@ -53,8 +53,12 @@ class StuckWork:
             "hint": self.hint,
             "pods": self.pods,
             "culprits": self.culprits,
-            "held": {name: int(amount) if amount.is_integer() else amount for name, amount in self.held.items()},
+            "held": plain(self.held),
         }
+
+
+def plain(amounts: dict[str, float]) -> dict[str, float]:
+    return {name: int(amount) if amount.is_integer() else amount for name, amount in amounts.items()}
 
 
 def audit(
@@ -74,7 +78,7 @@ def audit(
 
     What could not be read is logged as a warning. Raises LastcallError if the pods cannot be had at all.
     """
-    query, overrides = _query(namespace, all_namespaces, selector), arguments.overrides_of(policy, installation)
+    query, overrides = query_of(namespace, all_namespaces, selector), arguments.overrides_of(policy, installation)
     if objects is not None and not overrides.names_an_installation and client is None:
         return _of_saved(objects, Look(query, overrides.alone(), arguments.moment(now), only_findings=True))
     return arguments.run(_audit(objects, query, overrides, now, kubeconfig, context, client))
@@ -94,11 +98,11 @@ async def audit_async(
     client: object = None,
 ) -> list[StuckWork]:
     """As `audit`. It can be cancelled."""
-    query, overrides = _query(namespace, all_namespaces, selector), arguments.overrides_of(policy, installation)
+    query, overrides = query_of(namespace, all_namespaces, selector), arguments.overrides_of(policy, installation)
     return await _audit(objects, query, overrides, now, kubeconfig, context, client)
 
 
-def _query(namespace: str | None, all_namespaces: bool, selector: str | None) -> Query:
+def query_of(namespace: str | None, all_namespaces: bool, selector: str | None) -> Query:
     arguments.require_text(namespace=namespace, selector=selector)
     return Query((namespace,) if namespace and not all_namespaces else (), all_namespaces, selector)
 
@@ -129,12 +133,16 @@ async def _audit(
 
 
 def _of_saved(objects: Pods, look: Look) -> list[StuckWork]:
+    add_objects(look, objects)
+    arguments.warn(*look.complaints)
+    return stuck_work(look)
+
+
+def add_objects(look: Look, objects: Pods) -> None:
     if isinstance(objects, os.PathLike):
         files.read_into(look, [os.fspath(objects)])
     else:
         look.add_saved([Input(serialise(objects), "the input")])
-    arguments.warn(*look.complaints)
-    return stuck_work(look)
 
 
 def stuck_work(look: Look) -> list[StuckWork]:

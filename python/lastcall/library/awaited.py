@@ -29,6 +29,11 @@ class Awaited:
         self._failed: list[_core.Verdict] = []
         self._past_runs: set[str] | None = None
 
+    @property
+    def work(self) -> tuple[Target, str]:
+        """With its UID."""
+        return self._work, self._uid
+
     def look(self, store: _core.Store, now: datetime, *, is_live: bool) -> None:
         if self.result is None and (result := self._look(store, now, is_live=is_live)) is not None:
             self._conclude(result)

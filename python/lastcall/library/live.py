@@ -18,6 +18,7 @@ from lastcall.library.standpoint import Overrides, Standpoint
 CORE_API = "api/v1"
 """The one of the two Event APIs that the usual roles for people cover."""
 OWNERS_EVENTS = "kind!=Pod,type=Warning"
+_NO_DEFINITION = "the definition incidents.history.lastcall is not installed"
 
 Progress = Callable[[str], None]
 
@@ -46,7 +47,23 @@ async def take_a_look(
         standpoint = await overrides.over_the_installed(client, namespaces)
         look = Look(query, standpoint, now, only_findings=only_findings)
         await list_into(look, client, namespaces, progress)
+        if query.targets:
+            with contextlib.suppress(ApiError, InputError):
+                await list_incidents(look, client, namespaces)
     return look
+
+
+async def list_incidents(look: Look, client: Client, namespaces: Namespaces) -> None:
+    """A cluster that keeps none, or will not show them, is no error."""
+    try:
+        for namespace in namespaces:
+            async for page in pages(client, Route("incidents", namespace), {}, JSON):
+                look.learn(page, client.host)
+    except ApiError as error:
+        if error.status not in (403, 404):
+            raise
+        look.lacks_history = str(error) if error.status == 403 else _NO_DEFINITION
+        look.store.take_incidents()  # Those of some namespaces would pass for all.
 
 
 async def standpoint_of(overrides: Overrides, connection: Connection) -> Standpoint:
@@ -123,11 +140,18 @@ class _Lister:
             return False
         return True
 
+    async def _pod(self, namespace: str, name: str) -> bytes | None:
+        try:
+            return await self._client.fetch("get", Route("pods", namespace, name), accept=PROTOBUF)
+        except ApiError as error:
+            if error.status != 404:
+                raise
+            return None
+
     async def pods(self, namespace: str | None, *, is_the_only: bool) -> None:
         host = self._client.host
         if namespace and is_the_only and self._named_pods:
-            routes = [Route("pods", namespace, name) for name in dict.fromkeys(self._named_pods)]
-            pods = [await self._client.fetch("get", route, accept=PROTOBUF) for route in routes]
+            pods = [pod for name in dict.fromkeys(self._named_pods) if (pod := await self._pod(namespace, name))]
             if not any(map(_core.Store.needs_siblings, pods)):
                 for pod in pods:
                     self._look.add(pod, host)

@@ -50,6 +50,10 @@ class Look:
         """About the pods and the files that could not be read."""
         self.unseen: list[str] = []
         """The kinds that could not be listed."""
+        self.namespaces: tuple[str, ...] = ()
+        """Those of a cluster in which it has looked for incidents, unless that is all."""
+        self.lacks_history: str | None = None
+        """Why the incidents could not be."""
 
     def learn(self, data: bytes, source: str) -> None:
         with blaming(source):

@@ -20,6 +20,7 @@ from lastcall.library.live import connect, list_into
 from lastcall.library.look import Look, Query, blaming
 from lastcall.library.observer import Observer
 from lastcall.library.outcome import WaitResult
+from lastcall.library.remembered import Remembered
 from lastcall.library.standpoint import Overrides, Standpoint
 from lastcall.library.target import Kind, Target, is_spelt, resource, singular
 
@@ -55,22 +56,29 @@ async def wait_for(
         (namespace,) = filter(None, namespaces)
         standpoint = await overrides.over_the_installed(client, namespaces)
         targets = [*dict.fromkeys(query.targets)] or await _selected(client, query, standpoint, namespace, terms)
-        found = [await _find(client, namespace, target) for target in targets]
+        remembered, found, results = Remembered(client, namespace, standpoint), {}, {}
+        for target in targets:
+            try:
+                found[target] = await _find(client, namespace, target)
+            except ApiError as error:
+                if error.status != 404:
+                    raise
+                results[target] = await remembered.in_place_of(target, error)
         if standpoint.remark:
             terms.warn(standpoint.remark)
         everything = [
             Awaited(target, namespace, it.thing.uid, fail_on_stuck=terms.fail_on_stuck, say=terms.say)
-            for target, it in zip(targets, found, strict=True)
+            for target, it in found.items()
         ]
-        observer = _observer(client, namespace, standpoint.policy, found)
-        await _watch(observer, everything, deadline)
-        results = [
-            it.time_out(terms.timeout, is_live=observer.is_live) if it.result is None else it.result
-            for it in everything
-        ]
+        if everything:
+            observer = _observer(client, namespace, standpoint.policy, [*found.values()])
+            await _watch(observer, everything, deadline)
+            for it in everything:
+                result = it.time_out(terms.timeout, is_live=observer.is_live) if it.result is None else it.result
+                results[it.target] = await remembered.added_to(result, *it.work)
         if terms.log_tail:
-            await _add_logs(client, results, terms)
-    return [*zip(targets, results, strict=True)]
+            await _add_logs(client, [results[it] for it in found], terms)
+    return [(target, results[target]) for target in targets]
 
 
 async def _selected(client: Client, query: Query, standpoint: Standpoint, namespace: str, terms: Terms) -> list[Target]:

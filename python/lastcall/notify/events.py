@@ -70,6 +70,12 @@ def about_an_owner(stalled: _core.Stalled, now: float) -> list[Event]:
     return about.events(stalled.owner, [*filter(None, [stalled.top])], note)
 
 
+def about_an_alert(alert: _core.Alert, receiver: str, now: float) -> Event:
+    """Whoever leads next finds by this that the receiver has heard."""
+    about = _Occasion(alert.namespace, f"{alert.id} {receiver}", now, "Normal", "Notify", "Notified")
+    return about.events(alert.owner, [], f"Webhook {receiver} has had lastcall.workload.{alert.news}.")[0]
+
+
 def _of_a_pod(about: _Occasion, pod: _core.PodRef, note: str) -> list[Event]:
     # A schedule has no use for word of every success.
     above = pod.workloads if about.kind == "Warning" else pod.workloads[:1]
@@ -84,9 +90,13 @@ def _fit(note: str) -> str:
     return f"{data[:half].decode(errors='ignore')} ... {data[-half:].decode(errors='ignore')}"
 
 
-async def create(client: Client, event: Event) -> None:
+async def create(client: Client, event: Event, *, as_a_trial: bool = False) -> bool:
+    """False if it is there already."""
     try:
-        await client.fetch("create", Route("events", event["metadata"]["namespace"]), event)
+        query = {"dryRun": "All"} if as_a_trial else None
+        await client.fetch("create", Route("events", event["metadata"]["namespace"]), event, query=query)
     except ApiError as error:
         if error.status != 409:
             raise
+        return False
+    return True

@@ -6,14 +6,18 @@ from typing import Any, NamedTuple
 from urllib.parse import quote
 
 from lastcall import _core
+from lastcall.library.incident import Incident
 from lastcall.library.owner import Owner
 from lastcall.runtime.clock import timestamp
 
 _SLACK_BLOCK_CHARACTERS = 2900
+_OF_AN_INCIDENT = ("finding", "since", "until", "ending", "hint", "pods", "culprits", "held", "verdict")
+
+News = _core.Report | _core.Stalled | _core.Alert
 
 
 class Message(NamedTuple):
-    report: _core.Report | _core.Stalled
+    report: News
     cluster: str | None
     source: str
     log_tail: str | None
@@ -24,7 +28,7 @@ def source_of(*names: str | None) -> str:
     return "/".join(["lastcall", *(quote(name, safe="") for name in names if name)])
 
 
-def subject(report: _core.Report | _core.Stalled) -> str:
+def subject(report: News) -> str:
     if isinstance(report, _core.Report):
         return str(report.pod)
     return f"{report.namespace}/{report.owner.kind.lower()}/{report.owner.name}"
@@ -33,7 +37,10 @@ def subject(report: _core.Report | _core.Stalled) -> str:
 def cloud_event(message: Message) -> bytes:
     """CloudEvents 1.0, structured."""
     report, cluster, source, log_tail = message
-    event = _of_a_pod(report, log_tail) if isinstance(report, _core.Report) else _of_an_owner(report)
+    if isinstance(report, _core.Report):
+        event = _of_a_pod(report, log_tail)
+    else:
+        event = _of_an_owner(report) if isinstance(report, _core.Stalled) else _of_a_workload(report)
     envelope = {"specversion": "1.0", "source": source, "datacontenttype": "application/json"}
     data = {"cluster": cluster, **event["data"]}
     return json.dumps({**envelope, **event, "subject": subject(report), "data": data}).encode()
@@ -57,6 +64,24 @@ def _of_an_owner(stalled: _core.Stalled) -> dict[str, Any]:
             "since": timestamp(found.since.timestamp()),
             "message": found.message,
             "hint": found.hint,
+        },
+    }
+
+
+def _of_a_workload(alert: _core.Alert) -> dict[str, Any]:
+    incident = Incident.of(alert.incident, alert.at).to_dict() if alert.incident else {}
+    return {
+        "id": alert.id,
+        "type": f"lastcall.workload.{alert.news}",
+        "time": timestamp(alert.at),
+        "data": {
+            "namespace": alert.namespace,
+            **(_reference(alert.owner) or {}),
+            "owner": _reference(alert.top),
+            "labels": alert.labels,
+            "reason": alert.reason,
+            "message": alert.message,
+            **{key: incident.get(key) for key in _OF_AN_INCIDENT},
         },
     }
 
@@ -115,12 +140,18 @@ def slack(message: Message) -> bytes:
     return json.dumps(body).encode()
 
 
-def _words(report: _core.Report | _core.Stalled) -> tuple[str | None, ...]:
+def _words(report: News) -> tuple[str | None, ...]:
     """A title, and the details."""
-    if isinstance(report, _core.Stalled):
-        found, top = report.finding, f" ({report.top.kind} {report.top.name})" if report.top else ""
-        title = f"{report.owner.kind} {report.namespace}/{report.owner.name}{top} is stuck: {found.name}"
-        return title, found.message, found.hint
+    if not isinstance(report, _core.Report):
+        top = f" ({report.top.kind} {report.top.name})" if report.top else ""
+        workload = f"{report.owner.kind} {report.namespace}/{report.owner.name}{top}"
+        if isinstance(report, _core.Stalled):
+            return f"{workload} is stuck: {report.finding.name}", report.finding.message, report.finding.hint
+        if report.incident and report.news == "stuck":
+            return f"{workload} is stuck: {report.incident.finding}", *report.incident.words
+        if report.incident and report.news == "recovered":
+            return (f"{workload} is no longer stuck: {report.incident.finding}",)
+        return f"{workload} {report.news}: {report.reason}", report.message
     verdict = report.verdict
     owner = f" of {report.pod.owner.kind} {report.pod.owner.name}" if report.pod.owner else ""
     owner += f" ({report.parent.kind} {report.parent.name})" if report.parent else ""

@@ -2,8 +2,10 @@
 
 import asyncio
 import contextlib
-from collections.abc import Awaitable, Callable
+import math
+from collections.abc import Awaitable, Callable, Coroutine
 from functools import partial
+from weakref import WeakValueDictionary
 
 from lastcall import _core
 from lastcall.kube import logs
@@ -43,9 +45,13 @@ class Reporter:
             for name in ("events", "marks")
         )
         self._destinations = destinations(settings.webhooks, clock)
+        self._hearing_of_workloads = [(it, it.webhook.receiver()) for it in self._destinations if it.webhook.workloads]
+        self._leading_since = math.inf
         self._log_readers = asyncio.Semaphore(_API_CONCURRENCY)
         # Bounded by the outboxes: a delivery that none has room for ends at once.
         self._deliveries: set[asyncio.Task[None]] = set()
+        self._alerts: set[asyncio.Task[None]] = set()
+        self._alert_turns: WeakValueDictionary[tuple[str, str], asyncio.Lock] = WeakValueDictionary()
 
     async def run(self) -> None:
         try:
@@ -120,10 +126,54 @@ class Reporter:
                 metrics.DELIVERIES.labels(destination.outbox.name, "dry_run").inc()
             if wanted:
                 log.info("would call webhooks", pod=report.pod, verdict=verdict.verdict, reason=verdict.reason)
-        elif self._may_write and (wanted or (marks_the_pod and self._destinations)):
-            delivery = asyncio.create_task(self._deliver(report, wanted))
-            self._deliveries.add(delivery)
-            delivery.add_done_callback(self._deliveries.discard)
+        elif self._may_write and (wanted or (marks_the_pod and self._settings.tells_of_pods)):
+            self._start(self._deliver(report, wanted))
+
+    def _start(self, work: Coroutine[None, None, None]) -> asyncio.Task[None]:
+        delivery = asyncio.create_task(work)
+        self._deliveries.add(delivery)
+        delivery.add_done_callback(self._deliveries.discard)
+        return delivery
+
+    def begin_to_lead(self) -> None:
+        self._leading_since = self._clock.wall()
+
+    def alert(self, alert: _core.Alert, is_surely_news: bool) -> None:
+        """Tells of a whole workload."""
+        if not self._may_write or (alert.at < self._leading_since - self._settings.lookback and not is_surely_news):
+            return
+        for destination, receiver in self._hearing_of_workloads:
+            # The end of an alert is never left out.
+            was_stuck = alert.incident is not None
+            is_wanted = alert.news != "succeeded" or was_stuck or not destination.webhook.failures_only
+            if is_wanted and receiver.covers(alert.namespace):
+                self._alerts.add(delivery := self._start(self._deliver_alert(alert, destination)))
+                delivery.add_done_callback(self._alerts.discard)
+
+    async def finish_alerts(self) -> None:
+        """While this replica may still note that they have been heard."""
+        if self._alerts:
+            await asyncio.wait(self._alerts)
+
+    async def _deliver_alert(self, alert: _core.Alert, destination: Destination) -> None:
+        subject, is_news = payloads.subject(alert), True
+        note = partial(
+            events.create, self._client, events.about_an_alert(alert, destination.fingerprint, self._clock.wall())
+        )
+
+        async def ask() -> None:
+            nonlocal is_news
+            with contextlib.suppress(ApiError):  # Twice is better than never.
+                is_news = await note(as_a_trial=True)
+
+        # In turn, so that the end of an alert never overtakes its start.
+        async with self._alert_turns.setdefault((destination.fingerprint, subject), asyncio.Lock()):
+            if alert.at <= self._leading_since:
+                await self._marks.put(subject, ask)
+            if not (is_news and await destination.put(Message(alert, self._settings.cluster_name, self._source, None))):
+                return
+        if self._may_write:
+            await self._marks.put(subject, partial(self._call_api, note))
 
     def warn(self, pod: _core.PodRef, reason: str, message: str, summary: str | None, *, episode: str = "") -> None:
         """`summary` is the log's line, unless the caller has logged one."""
@@ -138,7 +188,7 @@ class Reporter:
             send = partial(self._call_api, partial(events.create, self._client, event))
             self._events.put(subject, send, can_wait=can_wait)
 
-    async def _call_api(self, request: Callable[[], Awaitable[None]]) -> None:
+    async def _call_api(self, request: Callable[[], Awaitable[object]]) -> None:
         try:
             await request()
         except FencedError:

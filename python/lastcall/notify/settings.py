@@ -25,6 +25,7 @@ class Webhook:
     concurrency: int
     queue_size: int
     stuck: bool = False
+    workloads: bool = False
     namespaces: tuple[str, ...] = ()
     ca_file: Path | None = None
 
@@ -35,12 +36,17 @@ class Webhook:
     @property
     def fingerprint(self) -> str:
         """Names the destination on a pod, without giving its URL away."""
-        return hashlib.sha256(" ".join([self.url, self.format, *self.namespaces]).encode()).hexdigest()[:8]
+        words = [self.url, self.format, *self.namespaces, *["#workloads"] * self.workloads]
+        return hashlib.sha256(" ".join(words).encode()).hexdigest()[:8]
 
     def receiver(self) -> _core.Receiver:
         try:
             return _core.Receiver(
-                self.fingerprint, failures_only=self.failures_only, stuck=self.stuck, namespaces=[*self.namespaces]
+                self.fingerprint,
+                failures_only=self.failures_only,
+                stuck=self.stuck,
+                namespaces=[*self.namespaces],
+                workloads=self.workloads,
             )
         except ValueError as error:
             raise InputError(f"--webhook-url for {self.host}: namespaces must be globs such as ml-*: {error}") from None
@@ -84,6 +90,8 @@ class Webhook:
                 return replace(self, failures_only=value != "false")
             case "stuck" if value in ("", "true", "false"):
                 return replace(self, stuck=value != "false")
+            case "workloads" if value in ("", "true", "false"):
+                return replace(self, workloads=value != "false")
             case "namespaces" if globs := value.replace(",", " ").split():
                 return replace(self, namespaces=(*self.namespaces, *globs))
             case "secret-file":
@@ -94,7 +102,7 @@ class Webhook:
                 return replace(self, token_file=Path(value) if value else None)
         raise InputError(
             f"--webhook-url for {self.host}: after the # may come format=cloudevents|slack, "
-            "failures-only=true|false, stuck=true|false, namespaces=GLOB,..., "
+            "failures-only=true|false, stuck=true|false, workloads=true|false, namespaces=GLOB,..., "
             "secret-file=PATH, token-file=PATH and ca-file=PATH"
         )
 
@@ -105,6 +113,14 @@ class ReportSettings:
     log_tail: int
     lookback: float
     cluster_name: str | None = None
+
+    @property
+    def tells_of_pods(self) -> bool:
+        return any(not it.workloads for it in self.webhooks)
+
+    @property
+    def tells_of_workloads(self) -> bool:
+        return any(it.workloads for it in self.webhooks)
 
 
 def read_secret(file: Path) -> str:

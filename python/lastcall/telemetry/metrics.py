@@ -66,6 +66,14 @@ EPISODE_DURATION = Histogram(
     ["finding"],
     buckets=(600, 1800, 3600, 6 * 3600, 24 * 3600),
 )
+INCIDENT_WRITES = Counter(
+    "lastcall_history_requests_total", "Incidents written and expired, and requests for them that failed.", ["result"]
+)
+INCIDENTS_DROPPED = Counter(
+    "lastcall_incidents_dropped_total",
+    "Incidents that were not kept, or had to make room: definition, right, quota, limit, refused, failing or overflow.",
+    ["cause"],
+)
 
 WATCH_STALENESS = Gauge("lastcall_watch_staleness_seconds", "Time since the quietest watch last heard from the server.")
 WATCH_EVENTS = Counter("lastcall_watch_events_total", "Pods taken in from lists and watches.")

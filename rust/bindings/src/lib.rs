@@ -7,6 +7,7 @@ mod admission;
 mod convert;
 #[cfg(target_os = "linux")]
 mod hang;
+mod history;
 mod look;
 mod memory;
 mod policy;
@@ -34,6 +35,8 @@ mod _core {
     #[cfg(target_os = "linux")]
     #[pymodule_export]
     use crate::hang::{Detector, Statement, Targets};
+    #[pymodule_export]
+    use crate::history::{Alert, FinalVerdict, Incident, IncidentWrite, Ledger};
     #[pymodule_export]
     use crate::look::{Finding, Link, Row};
     #[pymodule_export]

@@ -46,7 +46,7 @@ pub struct Row {
 
 impl From<store::Row> for Row {
     fn from(
-        store::Row { namespace, kind, name, spelling, found, pods, culprits, held_for, blockage }: store::Row,
+        store::Row { namespace, kind, name, spelling, found, pods, culprits, held_for, blockage, .. }: store::Row,
     ) -> Self {
         let (held, held_seconds, gpu_seconds) = (found.held.in_units(), held_for.in_units(), held_for.gpus() / 1000);
         Self {

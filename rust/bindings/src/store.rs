@@ -13,6 +13,7 @@ use crate::admission::{Selector, Teardowns};
 use crate::convert::{from_seconds, seconds, value_error};
 #[cfg(target_os = "linux")]
 use crate::hang::Targets;
+use crate::history::Incident;
 use crate::look::{self, Chain, Row};
 use crate::policy::Policy;
 use crate::rules::Verdict;
@@ -103,12 +104,13 @@ impl Feed {
 }
 
 #[pyclass(module = "lastcall._core")]
-pub struct Store(store::Store);
+pub struct Store(pub store::Store);
 
 #[pymethods]
 impl Store {
     #[staticmethod]
-    #[pyo3(signature = (policy, scopes, name, receivers, horizon, *, selector = None, passes_on_output = false))]
+    #[pyo3(signature = (policy, scopes, name, receivers, horizon, *, selector = None, passes_on_output = false, keeps_history = false))]
+    #[allow(clippy::too_many_arguments)] // They are keywords.
     fn for_controller(
         policy: &Policy,
         scopes: u16,
@@ -117,10 +119,19 @@ impl Store {
         horizon: f64,
         selector: Option<&Selector>,
         passes_on_output: bool,
+        keeps_history: bool,
     ) -> Self {
+        let follows_workloads = keeps_history || receivers.iter().any(|receiver| receiver.0.workloads);
         let receivers = receivers.into_iter().map(|receiver| receiver.0).collect();
         let selector = selector.map(|it| it.0.clone()).unwrap_or_default();
-        let installation = Installation { name, selector, receivers, horizon: from_seconds(horizon), passes_on_output };
+        let installation = Installation {
+            name,
+            selector,
+            receivers,
+            horizon: from_seconds(horizon),
+            passes_on_output,
+            follows_workloads,
+        };
         Self(store::Store::new(policy.0.clone(), Mode::Controller(installation), scopes))
     }
 
@@ -193,6 +204,15 @@ impl Store {
 
     fn audit(&mut self, py: Python, now: f64) -> Vec<Row> {
         py.detach(|| self.0.audit(from_seconds(now)).into_iter().map(Row::from).collect())
+    }
+
+    fn take_incidents(&mut self, py: Python) -> Option<(Vec<Incident>, Vec<String>)> {
+        let (stored, complaints) = py.detach(|| self.0.take_incidents())?;
+        Some((stored.into_iter().map(Incident).collect(), complaints))
+    }
+
+    fn stuck_now(&mut self, py: Python, now: f64) -> Vec<Incident> {
+        py.detach(|| self.0.stuck_now(from_seconds(now))).into_iter().map(Incident).collect()
     }
 
     fn ending(&self, py: Python, uid: &str, now: f64) -> Option<(bool, String, String)> {

@@ -148,10 +148,20 @@ pub struct Receiver(pub plan::Receiver);
 #[pymethods]
 impl Receiver {
     #[new]
-    #[pyo3(signature = (fingerprint, *, failures_only, stuck, namespaces))]
-    fn new(fingerprint: String, failures_only: bool, stuck: bool, namespaces: Vec<String>) -> PyResult<Self> {
+    #[pyo3(signature = (fingerprint, *, failures_only, stuck, namespaces, workloads = false))]
+    fn new(
+        fingerprint: String,
+        failures_only: bool,
+        stuck: bool,
+        namespaces: Vec<String>,
+        workloads: bool,
+    ) -> PyResult<Self> {
         let namespaces = namespaces.iter().map(|glob| glob.parse()).collect::<Result<_, _>>().map_err(value_error)?;
-        Ok(Self(plan::Receiver { fingerprint, failures_only, stuck, namespaces }))
+        Ok(Self(plan::Receiver { fingerprint, failures_only, stuck, workloads, namespaces }))
+    }
+
+    fn covers(&self, namespace: &str) -> bool {
+        self.0.covers(namespace)
     }
 }
 

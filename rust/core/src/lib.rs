@@ -1,9 +1,9 @@
 //! The core of lastcall. Each module uses only those before it here, which `make lint` checks.
 //!
 //! Bytes come in through [`wire`] and [`api`]. [`workload`] knows the engines that run pods, and [`policy`] what the
-//! operator has asked for. [`rules`] judges one pod, and [`plan`] turns that into work. [`admission`] answers the
-//! webhooks' questions, [`procfs`] reads a node and [`hang`] samples it. [`store`] is the one way in to all of that,
-//! for the controller, a live look and a saved file alike.
+//! operator has asked for. [`rules`] judges one pod, and [`plan`] turns that into work. [`history`] remembers
+//! it, [`admission`] answers the webhooks' questions, [`procfs`] reads a node and [`hang`] samples it. [`store`] is the
+//! one way in to all of that, for the controller, a live look and a saved file alike.
 
 mod fingerprint;
 pub mod text;
@@ -20,6 +20,8 @@ pub mod policy;
 pub mod rules;
 
 pub mod plan;
+
+pub mod history;
 
 pub mod admission;
 

@@ -40,6 +40,12 @@ impl Time {
         jiff::Timestamp::from_millisecond(self.millis()).unwrap_or_default()
     }
 
+    /// In whole seconds, as Kubernetes keeps its times.
+    #[must_use]
+    pub fn floor(self) -> Self {
+        Self::from_millis(self.millis() / 1000 * 1000)
+    }
+
     /// Runtimes report the epoch for something that never happened.
     pub fn if_real(self) -> Option<Self> {
         (self.millis() > 0).then_some(self)

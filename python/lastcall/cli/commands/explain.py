@@ -1,4 +1,5 @@
 import json
+import math
 from datetime import datetime
 from typing import Any
 
@@ -6,15 +7,16 @@ import click
 
 from lastcall import _core
 from lastcall.cli import looking, options, settings
+from lastcall.cli.render import incidents, terminal
 from lastcall.cli.render import owners as owner_lines
 from lastcall.cli.render import pods as pod_table
-from lastcall.cli.render import terminal
 from lastcall.cli.types import TargetName
 from lastcall.errors import InputError, LastcallError
 from lastcall.kube.selection import Scope, Selection
 from lastcall.library.classify import UnreadablePodsError
 from lastcall.library.look import Look
-from lastcall.library.target import ALL_KINDS, parse_all, resource, singular
+from lastcall.library.past import Past, about
+from lastcall.library.target import ALL_KINDS, Target, parse_all, resource, singular
 
 _ONLY_JOBS = (
     "the input has Jobs but no pods, and explain judges pods. For Jobs, use: "
@@ -32,7 +34,8 @@ _NO_NAMESPACES = "no namespace selector matches, as the input has no namespaces.
 def explain(**values: Any) -> None:
     """Show each pod's verdict, why it is not moving, and what lastcall would do. Changes nothing.
 
-    It judges live pods or saved ones, opted in or not. A workload, such as job/NAME, shows the chain down to its pods.
+    It judges live pods or saved ones, opted in or not. A workload, such as job/NAME, shows the chain down to its pods,
+    and its past incidents, even once it is gone.
     """
     targets = parse_all(values["targets"], ALL_KINDS)
     if values["selector"] and targets:
@@ -44,12 +47,18 @@ def explain(**values: Any) -> None:
     if values["files"] and "namespaces" in look.store.lacks:
         terminal.note(_NO_NAMESPACES)
     owners, pods, missing = look.store.chain([*targets], look.now.timestamp(), take=True)
+    stories = _stories(targets, owners, missing, look)
 
-    if pods or owners or not (look.complaints or missing):
+    if pods or owners or not (look.complaints or missing) or (stories and values["output"] in ("json", "yaml")):
         _show(owners, pods, look, values)
+    if stories and values["output"] in ("table", "wide"):
+        terminal.show("\n" * bool(pods or owners) + "\n\n".join(map("\n".join, stories.values())))
+    elif stories:
+        for line in (line for story in stories.values() for line in story):
+            terminal.note(click.unstyle(line).strip())
     if look.complaints:
         raise UnreadablePodsError(look.complaints, pods)
-    for kind, name in (targets[place] for place in missing):
+    for kind, name in (targets[place] for place in missing if place not in stories):
         if values["files"]:
             raise InputError(f"the input has no {singular(kind)} named {name}")
         raise LastcallError(
@@ -59,6 +68,20 @@ def explain(**values: Any) -> None:
         terminal.note(_ONLY_JOBS)
     if values["watch"]:
         _watch(look, pods, values)
+
+
+def _stories(
+    targets: tuple[Target, ...], owners: list[_core.Link], missing: list[int], look: Look
+) -> dict[int, list[str]]:
+    """What history has to add, by the place of a target. One that is there shows its present trouble itself."""
+    past = Past.of(look, math.inf).incidents if targets else []
+    uids = {Target(it.engine, it.name): it.uid for it in owners}
+    stories = {}
+    for place, target in enumerate(targets):
+        is_gone = place in missing
+        if told := [it for it in about(target, past, uids.get(target)) if is_gone or (it.until and target.engine)]:
+            stories[place] = incidents.story(str(target), told, look.now, is_gone=is_gone)
+    return stories
 
 
 def _show(owners: list[_core.Link], pods: list[_core.Verdict], look: Look, values: options.Values) -> None:

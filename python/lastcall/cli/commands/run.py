@@ -7,8 +7,9 @@ import click
 
 from lastcall.cli import options, process, settings
 from lastcall.cli.options import Values, flag, group
-from lastcall.cli.types import Address, Command, Duration, Name
+from lastcall.cli.types import Address, Command, Duration, Name, Period
 from lastcall.errors import InputError
+from lastcall.incidents.settings import HistorySettings
 
 if TYPE_CHECKING:
     from lastcall.admission.settings import AdmissionSettings
@@ -16,7 +17,11 @@ if TYPE_CHECKING:
     from lastcall.notify.settings import ReportSettings
 
 _acting_flags = group(
-    flag("--dry-run", is_flag=True, help="Log and count what would be done. Writes nothing, and takes no Lease."),
+    flag(
+        "--dry-run",
+        is_flag=True,
+        help="Log and count what would be done. Without --history it writes nothing, and takes no Lease.",
+    ),
     flag(
         "--allow-ungated",
         is_flag=True,
@@ -27,7 +32,8 @@ _acting_flags = group(
         type=click.FloatRange(0),
         default=100,
         metavar="N",
-        help="Limit requests a second: N to finish pods, N for reports, and N/4 for retries. 0 is no limit.",
+        help="Limit requests a second: N to finish pods, N for reports, and N/4 each for retries and for history. "
+        "0 is no limit.",
     ),
 )
 
@@ -83,7 +89,7 @@ _report_flags = group(
         "--webhook-url",
         multiple=True,
         metavar="URL",
-        help="POST each pod's outcome here. Repeatable. Options after a # override the next six flags for this URL.",
+        help="POST each pod's outcome here. Repeatable. Options after a # override the next seven flags for this URL.",
     ),
     flag(
         "--webhook-format",
@@ -93,6 +99,11 @@ _report_flags = group(
     ),
     flag("--webhook-failures-only", is_flag=True, help="Send no message for a pod that succeeded."),
     flag("--webhook-stuck", is_flag=True, help="Also tell of stuck work that lastcall will not end."),
+    flag(
+        "--webhook-workloads",
+        is_flag=True,
+        help="Tell of whole workloads in place of pods: when one is stuck, has recovered, and has failed or succeeded.",
+    ),
     flag(
         "--webhook-secret-file",
         type=click.Path(path_type=Path),
@@ -148,6 +159,29 @@ _report_flags = group(
     ),
 )
 
+_history_flags = group(
+    flag(
+        "--history/--no-history",
+        default=False,
+        help="Keep an Incident for each time that a workload was stuck, or was failed by lastcall.",
+    ),
+    flag("--history-retention", type=Period(), default="30d", help="How long an incident is kept after its end."),
+    flag(
+        "--history-limit",
+        type=click.IntRange(1),
+        default=10_000,
+        metavar="N",
+        help="How many incidents are kept in all.",
+    ),
+    flag(
+        "--history-namespace-limit",
+        type=click.IntRange(1),
+        default=1000,
+        metavar="N",
+        help="How many incidents are kept in one namespace.",
+    ),
+)
+
 
 @click.command(cls=Command)
 @options.connection_flags
@@ -157,6 +191,7 @@ _report_flags = group(
 @_election_flags
 @_admission_flags
 @_report_flags
+@_history_flags
 @options.daemon_flags
 def run(**values: Any) -> None:
     """Run the controller.
@@ -183,6 +218,7 @@ def run(**values: Any) -> None:
         election=election,
         admission=_admission(values),
         reports=reports,
+        history=_history(values),
         addresses=options.addresses(values),
     )
     process.run_daemon(partial(daemon.run, controller), values["logging_format"], values["log_level"], is_busy=True)
@@ -196,11 +232,15 @@ def _election(values: Values) -> "ElectionSettings | None":
     timings = Timings(
         *(values[f"leader_elect_{name}"] for name in ("lease_duration", "renew_deadline", "retry_period"))
     )
-    election = ElectionSettings(
-        values["leader_elect_resource_name"], values["leader_elect_resource_namespace"], timings
-    )
-    # A dry run that won the Lease would keep a real installation from acting.
-    return None if values["dry_run"] else election
+    # A dry run that won the real installation's Lease would keep that from acting.
+    name = values["leader_elect_resource_name"] + "-dry-run" * values["dry_run"]
+    election = ElectionSettings(name, values["leader_elect_resource_namespace"], timings)
+    return None if values["dry_run"] and not values["history"] else election
+
+
+def _history(values: Values) -> HistorySettings | None:
+    settings = HistorySettings(*(values[f"history_{name}"] for name in ("retention", "limit", "namespace_limit")))
+    return settings if values["history"] else None
 
 
 def _admission(values: Values) -> "AdmissionSettings | None":
@@ -213,7 +253,7 @@ def _admission(values: Values) -> "AdmissionSettings | None":
 def _reports(values: Values) -> "ReportSettings":
     from lastcall.notify.settings import ReportSettings, Webhook
 
-    names: tuple[str, ...] = ("format", "failures_only", "stuck", "secret_file", "token_file", "ca_file")
+    names: tuple[str, ...] = ("format", "failures_only", "stuck", "workloads", "secret_file", "token_file", "ca_file")
     names += ("timeout", "concurrency", "queue_size")
     defaults = Webhook(url="", **{name: values[f"webhook_{name}"] for name in names})
     webhooks = {webhook.fingerprint: webhook for webhook in map(defaults.at, values["webhook_url"])}

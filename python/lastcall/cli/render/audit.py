@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from datetime import datetime
 
 from lastcall.cli.render import terminal
+from lastcall.cli.render.figures import number, size
 from lastcall.cli.render.table import align
 from lastcall.cli.render.terminal import age, count, indented, shorten
 from lastcall.library.audit import StuckWork
@@ -45,8 +46,8 @@ def _culprits(it: StuckWork) -> str | None:
 
 def _row(it: StuckWork, now: datetime) -> list[str]:
     cells = [it.namespace, it.target, it.finding, age(now - it.since)]
-    cells += [_number(it.held.get("cpu", 0)), _bytes(it.held.get("memory", 0)), _number(it.gpu_hours)]
-    cells += [_number(it.held_hours.get("cpu", 0)), _number(it.held_hours.get("memory", 0) / _GIB), str(len(it.pods))]
+    cells += [number(it.held.get("cpu", 0)), size(it.held.get("memory", 0)), number(it.gpu_hours)]
+    cells += [number(it.held_hours.get("cpu", 0)), number(it.held_hours.get("memory", 0) / _GIB), str(len(it.pods))]
     return [cell or "-" for cell in cells]
 
 
@@ -65,28 +66,12 @@ def _totals(work: list[StuckWork]) -> list[str]:
     held, hours = [it.held for it in work], [it.held_hours for it in work]
     workloads = len({(it.namespace, it.kind, it.name) for it in work})
     pods = len({(it.namespace, it.target, pod) for it in work for pod in it.pods})
-    now = {"CPU": _number(total(held, "cpu")), "of memory": _bytes(total(held, "memory"))}
-    now |= {name: _number(total(held, name)) for name in sorted({name for it in held for name in it if "/" in name})}
+    now = {"CPU": number(total(held, "cpu")), "of memory": size(total(held, "memory"))}
+    now |= {name: number(total(held, name)) for name in sorted({name for it in held for name in it if "/" in name})}
     so_far = {"CPU-hours": total(hours, "cpu"), "GiB-hours": total(hours, "memory") / _GIB}
     so_far["GPU-hours"] = sum(it.gpu_hours for it in work)
     holding = ", ".join(f"{amount} {name}" for name, amount in now.items() if amount)
-    lost = ", ".join(f"{_number(amount)} {name}" for name, amount in so_far.items() if amount)
+    lost = ", ".join(f"{number(amount)} {name}" for name, amount in so_far.items() if amount)
     lines = [f"Stuck: {count(workloads, 'workload')}, with {count(pods, 'pod')}."]
     lines += [f"Holding: {holding}."] * bool(holding) + [f"Held so far: {lost}."] * bool(lost)
     return [shorten(line, 4 * _COLUMNS) for line in lines]
-
-
-def _number(amount: float) -> str:
-    """Empty for nothing."""
-    if amount >= 10_000:
-        return f"{amount / 1000:.0f}k" if amount < 10_000_000 else f"{amount / 1e6:.0f}M"
-    if amount < 0.01:
-        return "<0.01" if amount else ""
-    return f"{amount:.0f}" if amount >= 100 else f"{round(amount, 2):.3g}"
-
-
-def _bytes(amount: float) -> str:
-    for unit, size in (("Ti", _GIB << 10), ("Gi", _GIB), ("Mi", 1 << 20)):
-        if amount >= size:
-            return _number(amount / size) + unit
-    return f"{_number(amount / 1024)}Ki" if amount else ""

@@ -36,7 +36,7 @@ def show(text: str) -> None:
 
 
 def show_data(text: str, output: str) -> None:
-    """`text` is JSON."""
+    """In UTF-8, whatever the locale. For YAML, `text` is JSON."""
     if output == "yaml":
         import yaml
 

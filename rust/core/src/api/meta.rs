@@ -44,8 +44,8 @@ pub struct OwnerReference<'a> {
 }
 
 /// An [`OwnerReference`] that outlives its bytes.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
 pub struct OwnerRef {
     pub api_version: CompactString,
     pub kind: CompactString,

@@ -42,14 +42,8 @@ impl Resources {
         self.0.get(name).copied().unwrap_or(0)
     }
 
-    /// Of every make, whole or partitioned. Intel's other resources are shares of a card, such as its memory.
     pub fn gpus(&self) -> u128 {
-        let is_gpu = |name: &str| {
-            name.ends_with("/gpu")
-                || name.starts_with("nvidia.com/mig-")
-                || matches!(name, "gpu.intel.com/i915" | "gpu.intel.com/xe")
-        };
-        self.0.iter().filter(|(name, _)| is_gpu(name)).map(|(_, amount)| *amount).fold(0, u128::saturating_add)
+        self.0.iter().filter(|(name, _)| is_a_gpu(name)).map(|(_, amount)| *amount).fold(0, u128::saturating_add)
     }
 
     pub fn add(&mut self, other: &Self) {
@@ -82,6 +76,13 @@ impl Resources {
             *own = with(*own, amount);
         }
     }
+}
+
+/// Of any make, whole or partitioned. Intel's other resources are shares of a card, such as its memory.
+pub fn is_a_gpu(resource: &str) -> bool {
+    resource.ends_with("/gpu")
+        || resource.starts_with("nvidia.com/mig-")
+        || matches!(resource, "gpu.intel.com/i915" | "gpu.intel.com/xe")
 }
 
 /// Thousandths, rounded up as Kubernetes rounds them.

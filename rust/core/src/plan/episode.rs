@@ -7,7 +7,7 @@ use crate::policy::FindingKind;
 use crate::time::Time;
 
 /// A finding that comes back within this has only flapped, as a crash loop's does with each turn of its back-off.
-const FADING: Duration = Duration::from_secs(360);
+pub const FADING: Duration = Duration::from_secs(360);
 
 /// Every replica gives the same episode of a pod the same one.
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -12,7 +12,7 @@ mod warning;
 mod work;
 
 pub use action::Action;
-pub use episode::{Closed, EpisodeId, Episodes};
+pub use episode::{Closed, EpisodeId, Episodes, FADING};
 pub use report::Receiver;
 pub use stop::Stop;
 pub use teardown::Teardown;
@@ -56,6 +56,14 @@ pub struct Installation {
     pub horizon: Time,
     /// The operator lets it quote what containers have written.
     pub passes_on_output: bool,
+    /// It keeps incidents, or has a webhook that hears of whole workloads.
+    pub follows_workloads: bool,
+}
+
+impl Installation {
+    pub fn tells_of_workloads_in(&self, namespace: &str) -> bool {
+        self.receivers.iter().any(|it| it.workloads && it.covers(namespace))
+    }
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -113,6 +121,11 @@ impl<'p> Plan<'p> {
     /// One that asks for nothing.
     pub fn new(pod: &'p Pod, facts: &'p Facts, judgement: &'p Judgement, now: Time) -> Self {
         Self { pod, facts, judgement, now, needs: Needs::default(), wake: None, history: false, closed: Vec::new() }
+    }
+
+    /// What it goes by.
+    pub fn grounds(&self) -> (&'p Pod<'p>, &'p Facts<'p>, &'p Judgement, Time) {
+        (self.pod, self.facts, self.judgement, self.now)
     }
 
     pub fn for_agent(&mut self) {

@@ -20,6 +20,8 @@ pub struct Receiver {
     pub failures_only: bool,
     /// It also hears of stuck work.
     pub stuck: bool,
+    /// It hears of whole workloads, and of no pod.
+    pub workloads: bool,
     /// None named means all.
     pub namespaces: Vec<Pattern>,
 }
@@ -37,7 +39,7 @@ pub(super) fn reported_to<'p>(pod: &'p Pod) -> impl Iterator<Item = &'p str> {
 
 impl Plan<'_> {
     /// A verdict that will not change, of a pod that is not still being ended.
-    pub(super) fn is_settled(&self) -> bool {
+    pub fn is_settled(&self) -> bool {
         let cause = &self.judgement.cause;
         cause.outcome().is_final()
             && match self.judgement.hold {
@@ -67,6 +69,7 @@ impl Plan<'_> {
         installation
             .receivers
             .iter()
+            .filter(|it| !it.workloads)
             .filter(move |it| it.covers(&pod.meta.namespace) && if is_stuck { it.stuck } else { lacks_verdict(it) })
     }
 
@@ -85,7 +88,7 @@ impl Plan<'_> {
         }
         let (cause, is_owed) = (&self.judgement.cause, || self.owed(installation, false).next().is_some());
         match self.pod.condition(ConditionKind::Reported).and_then(|mark| mark.status) {
-            Some(false) if !installation.receivers.is_empty() => true,
+            Some(false) if installation.receivers.iter().any(|it| !it.workloads) => true,
             _ if self.history => false,
             // True only speaks for the installation that wrote it.
             Some(true) => is_owed(),

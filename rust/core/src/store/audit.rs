@@ -39,18 +39,34 @@ pub struct Row {
     pub held_for: Resources,
     /// A sentence on what else the work holds up, such as a schedule.
     pub blockage: Option<String>,
+    pub(super) origin: Origin,
+    /// The same as `pods`, each with the time from which it counts.
+    pub(super) members: Vec<(Slot, Time)>,
+}
+
+/// Whose finding a row has.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) enum Origin {
+    Pod(Slot),
+    Owner(Key),
 }
 
 impl Row {
-    fn new(namespace: &str, Ancestor { engine, kind, name }: Ancestor, found: &Found) -> Self {
+    fn new(Trouble { namespace, workload, found, subject }: &Trouble) -> Self {
+        let Ancestor { engine, kind, name, .. } = workload.clone();
         let spelling = engine.map_or_else(|| kind.to_lowercase(), |engine| engine.names[0].into());
-        let (pods, culprits, held_for, blockage) = Default::default();
-        let found = Found { held: Resources::default(), ..found.clone() };
-        Self { namespace: namespace.into(), kind, name, spelling, found, pods, culprits, held_for, blockage }
+        let (pods, culprits, held_for, blockage, members) = Default::default();
+        let (namespace, found) = (String::from(*namespace), Found { held: Resources::default(), ..found.clone() });
+        let origin = match *subject {
+            Subject::Pod(slot, ..) => Origin::Pod(slot),
+            Subject::Owner(key, _) => Origin::Owner(key),
+        };
+        Self { namespace, kind, name, spelling, found, pods, culprits, held_for, blockage, origin, members }
     }
 
-    fn count(&mut self, pod: &str, held: &Resources, since: Time, now: Time) {
+    fn count(&mut self, slot: Slot, pod: &str, held: &Resources, since: Time, now: Time) {
         self.pods.push(pod.into());
+        self.members.push((slot, since));
         self.found.held.add(held);
         self.held_for.add(&held.times(now.since(since).as_secs()));
     }
@@ -73,15 +89,15 @@ impl Row {
 }
 
 /// A stuck pod or owner.
-struct Trouble<'s> {
-    namespace: &'s str,
-    workload: Ancestor,
-    found: Found,
-    subject: Subject<'s>,
+pub(super) struct Trouble<'s> {
+    pub namespace: &'s str,
+    pub workload: Ancestor,
+    pub found: Found,
+    pub subject: Subject<'s>,
 }
 
 #[derive(Clone, Copy)]
-enum Subject<'s> {
+pub(super) enum Subject<'s> {
     Pod(Slot, &'s Entry, &'s str),
     Owner(Key, &'s Kept),
 }
@@ -96,9 +112,9 @@ fn stands_apart(kind: &FindingKind) -> bool {
 
 impl Trouble<'_> {
     fn into_row(self, now: Time) -> Row {
-        let mut row = Row::new(self.namespace, self.workload, &self.found);
-        if let Subject::Pod(.., name) = self.subject {
-            row.count(name, &self.found.held, self.found.since, now);
+        let mut row = Row::new(&self);
+        if let Subject::Pod(slot, _, name) = self.subject {
+            row.count(slot, name, &self.found.held, self.found.since, now);
         }
         row
     }
@@ -125,9 +141,8 @@ impl Trouble<'_> {
 }
 
 impl Store {
-    pub fn audit(&mut self, now: Time) -> Vec<Row> {
-        self.settle(now);
-        let mut troubles = self.troubles(now);
+    /// One for each streak and each gang, and for each of the other troubles.
+    pub(super) fn rows(&self, mut troubles: Vec<Trouble>, now: Time) -> Vec<Row> {
         let mut all = self.rows_of_streaks(&mut troubles, now);
         all.extend(self.rows_of_gangs(&mut troubles, now));
         let (of_rules, others): (Vec<_>, _) =
@@ -145,9 +160,13 @@ impl Store {
             }
             it.into_row(now)
         }));
+        all
+    }
 
+    pub fn audit(&mut self, now: Time) -> Vec<Row> {
+        self.settle(now);
         let mut rows = BTreeMap::<_, Row>::new();
-        for row in all {
+        for row in self.rows(self.troubles(now), now) {
             let key = (row.namespace.clone(), row.spelling.clone(), row.name.clone(), row.found.kind.clone());
             match rows.get_mut(&key) {
                 Some(first) => first.merge(row),
@@ -166,7 +185,7 @@ impl Store {
         rows
     }
 
-    fn troubles(&self, now: Time) -> Vec<Trouble<'_>> {
+    pub(super) fn troubles(&self, now: Time) -> Vec<Trouble<'_>> {
         let is_stuck = |found: &Found| found.stuck_at.is_some_and(|stuck| stuck <= now);
         let verdicts = self.pods.iter().filter_map(|(slot, entry)| Some((slot, entry, entry.verdict.as_deref()?)));
         let of_pods = verdicts.flat_map(|(slot, entry, verdict)| {
@@ -259,10 +278,18 @@ impl Store {
 
     /// With the trouble's finding, and all that those pods hold. Any that is being deleted has a row of its own.
     fn row_of(&self, trouble: &Trouble, slots: impl Iterator<Item = Slot>, now: Time) -> Row {
-        let mut row = Row::new(trouble.namespace, trouble.workload.clone(), &trouble.found);
-        let pods = slots.filter_map(|slot| self.pods.unpack(self.pods.get(slot)?));
-        for pod in pods.filter(|pod| !pod.phase.is_terminal() && pod.meta.deletion.is_none_or(|at| now < at)) {
-            row.count(&pod.meta.name, &held_by(&pod), trouble.found.since.max(pod.start_time.unwrap_or_default()), now);
+        let mut row = Row::new(trouble);
+        let pods = slots.filter_map(|slot| Some((slot, self.pods.unpack(self.pods.get(slot)?)?)));
+        for (slot, pod) in
+            pods.filter(|(_, pod)| !pod.phase.is_terminal() && pod.meta.deletion.is_none_or(|at| now < at))
+        {
+            row.count(
+                slot,
+                &pod.meta.name,
+                &held_by(&pod),
+                trouble.found.since.max(pod.start_time.unwrap_or_default()),
+                now,
+            );
         }
         row
     }

@@ -121,7 +121,10 @@ impl Store {
     /// Its own, and those of its owners.
     pub(super) fn names_from(&self, owner: &Owner) -> Vec<Ancestor> {
         let above = self.owners.lineage(owner).filter_map(|it| Some(it.parent.as_deref()?.into()));
-        [Ancestor::of(owner.engine, &owner.name)].into_iter().chain(above).collect()
+        [Ancestor { uid: owner.uid.to_string(), ..Ancestor::of(owner.engine, &owner.name) }]
+            .into_iter()
+            .chain(above)
+            .collect()
     }
 
     fn links<'s>(&'s self, mut owners: Vec<(Key, &'s Kept)>, with_parents: bool, now: Time) -> Vec<Link> {

@@ -1,5 +1,6 @@
 //! What the store keeps of one pod.
 
+use super::history::Before;
 use super::indexes::Key;
 use super::pods::Bytes;
 use crate::api::resources::Resources;
@@ -54,9 +55,13 @@ pub struct Memory {
     pub events: PodEvents,
     pub episodes: Episodes,
     pub setbacks: Option<Box<Setbacks>>,
-    /// The things that are said only once for a pod, and have been.
-    emitted: Vec<Box<str>>,
+    pub before: Option<Before>,
+    pub emitted: Emitted,
 }
+
+/// The things that are said only once for a pod, and have been.
+#[derive(Default)]
+pub struct Emitted(Vec<Box<str>>);
 
 impl Entry {
     pub fn new(scope: u16, synced: bool, events: Option<PodEvents>) -> Self {
@@ -130,20 +135,23 @@ impl Memory {
             && self.events.is_empty()
             && self.episodes.is_empty()
             && self.setbacks.is_none()
-            && self.emitted.is_empty()
+            && self.before.is_none()
+            && self.emitted.0.is_empty()
     }
+}
 
+impl Emitted {
     /// Makes room, once an episode has closed.
-    pub fn forget_emitted_about(&mut self, episode: &str) {
-        self.emitted.retain(|it| !it.ends_with(episode));
+    pub fn forget_about(&mut self, episode: &str) {
+        self.0.retain(|it| !it.ends_with(episode));
     }
 
     /// False if it has been already.
     pub fn emit(&mut self, what: &str) -> bool {
-        let first = self.emitted.iter().all(|it| **it != *what);
+        let first = self.0.iter().all(|it| **it != *what);
         if first {
-            self.emitted.reserve_exact(1);
-            self.emitted.push(what.into());
+            self.0.reserve_exact(1);
+            self.0.push(what.into());
         }
         first
     }

@@ -3,6 +3,7 @@
 use super::{Entry, Memory, Now, Store, WatchState};
 use crate::api::meta::Labels;
 use crate::api::pod::{ConditionKind, Container, Pod};
+use crate::history::Note;
 use crate::plan::{Mode, Plan, Teardown, WorkItem, observed};
 use crate::policy::Place;
 use crate::rules::events::PodEvents;
@@ -41,7 +42,9 @@ impl Store {
         if self.observer().is_some() {
             self.observe(pod, entry, &memory, now.wall);
         } else if self.is_opted_in(pod, namespace, entry) {
-            self.plan(pod, entry, &mut memory, now, occasion, work);
+            for note in self.plan(pod, entry, &mut memory, now, occasion, work) {
+                self.history.note(note, now.wall);
+            }
         } else {
             work.extend(memory.episodes.close_all(now.wall).into_iter().map(|it| WorkItem::closing(pod.into(), it)));
             return entry.set_aside(memory, namespace.is_some());
@@ -96,7 +99,7 @@ impl Store {
         now: Now,
         occasion: Occasion,
         work: &mut Vec<WorkItem>,
-    ) {
+    ) -> Vec<Note> {
         let (scope, ended) = (&self.scopes[usize::from(entry.scope)], pod.phase.is_terminal());
         if ended {
             memory.first_seen = FirstSeen::default(); // There is no work left for it to protect.
@@ -131,6 +134,11 @@ impl Store {
             plan.work(&self.mode, entry.since, work);
         }
 
+        let mut notes = Vec::new();
+        if self.follows_workloads() {
+            let was_stuck = !memory.episodes.is_empty();
+            notes = self.notes_on(&plan, entry, was_stuck, &mut memory.before, &mut memory.emitted);
+        }
         entry.teardown = plan.teardown(entry.since);
         let Plan { needs, wake, history, closed, .. } = plan;
         (entry.needs, entry.wake, entry.history) = (needs.any().then(|| Box::new(needs)), wake, Some(history));
@@ -148,7 +156,8 @@ impl Store {
         }
         memory.first_seen.update_judged(&judgement.symptoms, pod, scope.time(now));
         for (episode, _) in closed {
-            memory.forget_emitted_about(&episode.of(&pod.meta.uid));
+            memory.emitted.forget_about(&episode.of(&pod.meta.uid));
         }
+        notes
     }
 }

@@ -1,5 +1,7 @@
 //! From a pod up to its topmost owner, and from an owner down to its pods.
 
+use compact_str::{CompactString, format_compact};
+
 use super::indexes::Key;
 use super::owners::{Kept, Owners};
 use super::{Slot, Store, key};
@@ -11,26 +13,31 @@ use crate::workload::{Engine, Membership, Nature, Owner};
 pub const MAX_DEPTH: usize = 8;
 
 /// An object that a pod is under, whether or not it is known.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug)]
 pub struct Ancestor {
     pub engine: Option<&'static Engine>,
+    pub api_version: CompactString,
     pub kind: String,
     pub name: String,
+    /// Empty for one that is only named.
+    pub uid: String,
 }
 
 impl Ancestor {
     pub fn of(engine: &'static Engine, name: &str) -> Self {
-        Self { engine: Some(engine), kind: engine.kind.into(), name: name.into() }
+        let api_version = format_compact!("{}/{}", engine.group, engine.versions[0]);
+        Self { engine: Some(engine), api_version, kind: engine.kind.into(), ..Self::of_pod(name) }
     }
 
     pub fn of_pod(name: &str) -> Self {
-        Self { engine: None, kind: "Pod".into(), name: name.into() }
+        Self { engine: None, api_version: "v1".into(), kind: "Pod".into(), name: name.into(), uid: String::new() }
     }
 }
 
 impl From<&OwnerRef> for Ancestor {
-    fn from(OwnerRef { api_version, kind, name, .. }: &OwnerRef) -> Self {
-        Self { engine: Engine::of(api_version, kind), kind: kind.to_string(), name: name.to_string() }
+    fn from(OwnerRef { api_version, kind, name, uid }: &OwnerRef) -> Self {
+        let (engine, api_version) = (Engine::of(api_version, kind), api_version.clone());
+        Self { engine, api_version, kind: kind.to_string(), name: name.to_string(), uid: uid.clone() }
     }
 }
 
@@ -82,7 +89,7 @@ impl Owners {
 
     /// From the pod's own owner up. Its labels go on where its owners cannot be read.
     pub fn ancestry(&self, namespace: &str, owner: Option<&OwnerRef>, membership: Option<Membership>) -> Vec<Ancestor> {
-        let mut names = Vec::new();
+        let mut names = Vec::<Ancestor>::new();
         if let Some(owner) = owner.filter(|_| !membership.is_some_and(|it| it.is_the_workload)) {
             names.push(owner.into());
             names.extend(self.above(key(&owner.uid).and_then(|key| self.get(key))));
@@ -91,7 +98,7 @@ impl Owners {
             let by_labels = Ancestor::of(engine, name);
             if engine.nature == Nature::Beside {
                 names.insert(0, by_labels);
-            } else if !names.contains(&by_labels) {
+            } else if names.iter().all(|it| (it.engine, &*it.name) != (Some(engine), name)) {
                 names.push(by_labels);
                 names.extend(self.above(self.named(engine, namespace, name).map(|(_, kept)| kept)));
             }

@@ -11,6 +11,7 @@ mod entry;
 mod facts;
 mod feed;
 mod gangs;
+mod history;
 mod indexes;
 mod judging;
 mod lineage;
@@ -44,6 +45,7 @@ use crate::workload::{Engine, Membership};
 use entry::{Entry, Memory};
 use facts::{EarlyEvents, Nodes};
 use gangs::Gangs;
+use history::History;
 use indexes::{Indexes, Stale, key};
 use judging::Occasion;
 use namespaces::Namespaces;
@@ -74,6 +76,7 @@ pub struct Store {
     namespaces: Namespaces,
     owners: Owners,
     stalls: Stalls,
+    history: History,
     gangs: Gangs,
     early_events: EarlyEvents,
     stale: Stale,
@@ -97,6 +100,7 @@ impl Store {
             namespaces,
             owners,
             stalls: Stalls::default(),
+            history: History::default(),
             gangs,
             early_events,
             stale,
@@ -171,6 +175,9 @@ impl Store {
         self.gangs.join(&entry);
         self.indexes.add(slot, &entry);
         self.indexes.move_timer(slot, wake, entry.wake);
+        if self.follows_workloads() {
+            self.history.pod_has_changed(slot, &entry);
+        }
         self.pods.put(slot, entry);
     }
 
@@ -190,6 +197,7 @@ impl Store {
         if let Some(memory) = entry.memory.take().filter(|memory| !memory.episodes.is_empty()) {
             self.orphaned_episodes.extend(self.pods.unpack(&entry).map(|pod| ((&pod).into(), memory.episodes)));
         }
+        self.history.pod_is_gone(slot);
         self.pods.free(slot, &entry.bytes);
     }
 
@@ -258,7 +266,7 @@ impl Store {
     /// so for one that is gone the answer is always true.
     pub fn first_time(&mut self, uid: &str, what: &str) -> bool {
         let entry = self.pods.find(uid).and_then(|slot| self.pods.get_mut(slot));
-        entry.is_none_or(|entry| entry.memory.get_or_insert_with(Box::<Memory>::default).emit(what))
+        entry.is_none_or(|entry| entry.memory.get_or_insert_with(Box::<Memory>::default).emitted.emit(what))
     }
 
     /// The pod's resource version, and the message of its `lastcall/Reported`.

@@ -14,7 +14,7 @@ use crate::plan::Mode;
 use crate::rules::events::PodEvents;
 use crate::time::Time;
 use crate::wire::Unreadable;
-use crate::workload::{Engine, Owner, engine_of};
+use crate::workload::{Engine, Owner, engine_of, telling_labels};
 
 /// By then a watch has either brought a new owner, or been found to be dead.
 const LONGEST_LAG: Duration = Duration::from_secs(90);
@@ -30,8 +30,8 @@ pub struct Owners {
     by_path: HashMap<Key, Key>,
     /// Each after the key of its parent's path.
     children: BTreeSet<(Key, Key)>,
-    /// Every one that has been seen, with the list that last showed it.
-    seen: HashMap<Key, u32>,
+    /// Every one that has been seen, with the list that last showed it, and whether it has succeeded or failed.
+    seen: HashMap<Key, (u32, Option<bool>)>,
     watches: Vec<Watch>,
     lists_begun: u32,
     /// The kinds that the work so far has called for.
@@ -43,6 +43,8 @@ pub struct Kept {
     /// The observer's selection covers it.
     pub is_selected: bool,
     pub events: Option<Box<PodEvents>>,
+    /// Its own. Only history has a use for them.
+    pub labels: Box<Labels<'static>>,
 }
 
 struct Watch {
@@ -93,6 +95,23 @@ impl Owners {
 
     pub fn is_behind(&self) -> bool {
         self.watches.iter().any(|watch| watch.state == WatchState::Down && watch.of.0.pods.is_some())
+    }
+
+    pub fn is_listing(&self) -> bool {
+        self.watches.iter().any(|watch| watch.state == WatchState::Down)
+    }
+
+    pub fn is_watched(&self, engine: &Engine) -> bool {
+        self.watches.iter().any(|watch| watch.of.0 == engine && watch.state != WatchState::Off)
+    }
+
+    pub fn exists(&self, key: Key) -> bool {
+        self.seen.contains_key(&key)
+    }
+
+    /// None until it has ended.
+    pub fn has_succeeded(&self, key: Key) -> Option<bool> {
+        self.seen.get(&key)?.1
     }
 
     pub fn begin_list(&mut self, of: OwnerWatch) {
@@ -149,7 +168,8 @@ impl Store {
             }
         };
         let list = self.owners.watch(of).lists.last().copied().unwrap_or_default();
-        self.owners.seen.insert(key, list);
+        let succeeded = owner.terms().end.as_ref().map(|end| end.succeeded);
+        let had_ended = self.owners.seen.insert(key, (list, succeeded)).is_some_and(|(_, before)| before.is_some());
         let (before, events) = self.owners.take(key).map(|kept| (kept.owner, kept.events)).unzip();
         let is_news = before
             .as_ref()
@@ -165,9 +185,16 @@ impl Store {
         let may_stall = (is_opted_in || self.policy.opt_in.is_some())
             && (!owner.behaviour.is_finished() || owner.deletion.is_some());
         let may_matter = may_stall || owner.bears_on_pods() || owner.parent.is_some() || self.gangs.has_ranks(key);
-        if may_matter || self.observer().is_some() {
+        let is_kept = may_matter || self.observer().is_some();
+        let has_just_ended = succeeded.is_some() && !had_ended && self.follows_workloads();
+        let wants_labels = has_just_ended || is_kept && (self.follows_workloads() || self.observer().is_some());
+        let labels = if wants_labels { telling_labels(&meta.labels) } else { Box::default() };
+        if let Some(note) = has_just_ended.then(|| self.conclusion_of(key, &owner, &labels, now)).flatten() {
+            self.history.note(note, now);
+        }
+        if is_kept {
             let events = events.flatten().or_else(|| self.early_events.get(&meta.uid).cloned().map(Box::new));
-            self.owners.insert(key, Kept { owner, is_selected: self.selects(meta), events });
+            self.owners.insert(key, Kept { owner, is_selected: self.selects(meta), events, labels });
         }
         self.review_lineage(key, now);
         None
@@ -200,7 +227,7 @@ impl Store {
     pub(super) fn end_owner_listing(&mut self, of: OwnerWatch) {
         let lists = &mut self.owners.watch(of).lists;
         let earlier: Vec<_> = lists.drain(..lists.len().saturating_sub(1)).collect();
-        let missing = self.owners.seen.iter().filter(|(_, list)| earlier.binary_search(list).is_ok());
+        let missing = self.owners.seen.iter().filter(|(_, (list, _))| earlier.binary_search(list).is_ok());
         for key in missing.map(|(key, _)| *key).collect::<Vec<_>>() {
             self.remove_owner(key);
         }
@@ -223,6 +250,14 @@ impl Store {
             None => early_events.of(uid).add(event, Duration::ZERO, policy),
         };
         self.review_lineage(key, now);
+    }
+
+    /// By its UID, or by its name where that is not known.
+    pub(super) fn kept(&self, namespace: &str, engine: Option<&Engine>, name: &str, uid: &str) -> Option<&Kept> {
+        match key(uid) {
+            Some(key) => self.owners.get(key),
+            None => self.owners.named(engine?, namespace, name).map(|(_, kept)| kept),
+        }
     }
 
     /// The kinds of owner that it takes to judge the work so far.

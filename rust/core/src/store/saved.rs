@@ -1,5 +1,6 @@
 //! Takes whole inputs into an observer's store: saved files, and the pages of a single look at a cluster.
 
+use std::collections::BTreeMap;
 use std::time::Duration;
 
 use foldhash::HashMap;
@@ -12,10 +13,11 @@ use crate::api::object::Object;
 use crate::api::pod::{ConditionKind, Phase, Pod};
 use crate::api::saved::{Other, Saved, read_saved};
 use crate::fingerprint;
+use crate::history::{self, Stored};
 use crate::rules::events::PodEvents;
 use crate::text::excerpt;
 use crate::time::Time;
-use crate::wire::Result;
+use crate::wire::{Raw, Result};
 use crate::workload::{Engine, Membership, Tie, engine_of, rank_of};
 
 /// What the inputs have held, selected or not.
@@ -30,6 +32,8 @@ pub struct Input {
     pods: HashMap<Key, Option<Sighting>>,
     /// The latest resource version of each node and owner, by its fingerprint.
     versions: HashMap<u64, u64>,
+    /// By namespace and name. An error is a complaint.
+    incidents: BTreeMap<(String, String), std::result::Result<Stored, String>>,
 }
 
 /// A pod as one input has it.
@@ -91,9 +95,13 @@ impl Store {
         Ok(saved.unreadable.into_iter().map(|unreadable| unreadable.complaint).collect())
     }
 
+    fn is_an_audit(&self) -> bool {
+        self.observer().is_some_and(|it| it.only_findings)
+    }
+
     /// Keeps the later of two copies. Those in one input, as of a saved watch, each have a verdict unless it is an audit.
     fn count_once(&mut self, (uid, new): Added) {
-        let is_an_audit = self.observer().is_some_and(|it| it.only_findings);
+        let is_an_audit = self.is_an_audit();
         let Some(kept) = uid.and_then(|uid| self.input.pods.get_mut(&uid)) else { return };
         let old = kept.replace(new).filter(|old| old.path == new.path && (is_an_audit || old.input != new.input));
         match old {
@@ -136,8 +144,9 @@ impl Store {
             store.judge(pod, entry, Now { wall: now, steady: Duration::ZERO }, Occasion::Changed, &mut Vec::new());
             entry.wake = None; // A single look is of one moment.
             let is_judged_again = store.keeps_ended() || entry.gangs().next().is_some() && depends_on_its_gang(pod);
-            if is_judged_again || entry.is_marked || entry.member.tie != Tie::Nobody || store.is_asked_after(pod, entry)
-            {
+            let is_stuck = entry.verdict.as_ref().is_some_and(|it| it.finding.is_some()) && store.is_an_audit();
+            let is_in_a_gang = entry.is_marked || entry.member.tie != Tie::Nobody;
+            if is_judged_again || is_stuck || is_in_a_gang || store.is_asked_after(pod, entry) {
                 store.pods.pack(pod, &mut entry.bytes);
                 store.stale.extend(is_judged_again.then_some(slot));
             }
@@ -188,6 +197,9 @@ impl Store {
                 if let Some(object) = object.filter(|it| self.input.is_latest(&it.meta)) {
                     self.apply_owner((engine, 0), &object, false, Time::default());
                 }
+            } else if api_version == history::API_VERSION {
+                self.input.has_work = true;
+                (kind == history::KIND).then(|| self.learn_incident(*whole));
             } else if kind.strip_suffix("List").and_then(|kind| Engine::of(api_version, kind)).is_none() {
                 other_kind = other_kind.or(Some(kind));
             }
@@ -195,6 +207,35 @@ impl Store {
         self.input.has_work |= has_owners;
         self.input.other_kind = self.input.other_kind.take().or(other_kind.map(|kind| excerpt(kind, 80).into_owned()));
         has_owners || saved.facts() > 0
+    }
+
+    fn learn_incident(&mut self, whole: Raw) {
+        let (Raw::Json(json), Object { meta, .. }) = (whole, Object::of(whole).unwrap_or_default()) else { return };
+        if self.selects_namespace(&meta.namespace) && self.input.is_latest(&meta) {
+            let (namespace, name) = (excerpt(&meta.namespace, 80), excerpt(&meta.name, 260));
+            let complain = |fault: String| format!("cannot read incident {namespace}/{name}: {}", excerpt(&fault, 200));
+            self.input
+                .incidents
+                .insert((namespace.to_string(), name.to_string()), Stored::read(json).map_err(complain));
+        }
+    }
+
+    /// Those of the inputs, and complaints about the unreadable ones. None if they had no incident, selected or not.
+    pub fn take_incidents(&mut self) -> Option<(Vec<Stored>, Vec<String>)> {
+        let all = Some(std::mem::take(&mut self.input.incidents)).filter(|it| !it.is_empty())?;
+        let (mut incidents, mut complaints) = (Vec::new(), Vec::new());
+        for it in all.into_values() {
+            match it {
+                Ok(stored) => incidents.extend(Some(stored).filter(|it| self.selects_incident(it))),
+                Err(complaint) => complaints.push(complaint),
+            }
+        }
+        Some((incidents, complaints))
+    }
+
+    fn selects_incident(&self, stored: &Stored) -> bool {
+        let labels = || stored.spec.all_labels().into_iter().map(|(key, value)| (key.into(), value.into()));
+        self.observer().is_none_or(|it| it.selector.is_empty() || it.selector.matches(&labels().collect::<Vec<_>>()))
     }
 
     /// A saved Event may give no UID.

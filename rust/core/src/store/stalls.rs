@@ -54,6 +54,10 @@ impl Stalls {
         self.memories.values().filter_map(Memory::open)
     }
 
+    pub fn episode_of(&self, owner: Key) -> Option<&EpisodeId> {
+        self.memories.get(&owner)?.episodes.present().next().map(|(episode, _)| episode)
+    }
+
     /// The UIDs of those that are stuck.
     pub fn owners(&self) -> impl Iterator<Item = String> {
         self.open().map(|stalled| stalled.owner.uid.clone())
@@ -102,7 +106,7 @@ impl Store {
     }
 
     /// By the profile of its pod template.
-    fn is_in_a_dry_run(&self, owner: &Owner) -> bool {
+    pub(super) fn is_in_a_dry_run(&self, owner: &Owner) -> bool {
         let pod = owner.blank_pod();
         let place = Place::of(&pod.meta, self.namespaces.labels(&owner.namespace));
         self.policy.settings(&place).dry_run
@@ -160,7 +164,8 @@ impl Store {
             (opened, stuck, kept, &self.mode)
         {
             let owner = &kept.owner;
-            let receivers = installation.receivers.iter().filter(|it| it.stuck && it.covers(&owner.namespace));
+            let receivers =
+                installation.receivers.iter().filter(|it| it.stuck && !it.workloads && it.covers(&owner.namespace));
             let stalled = Box::new(Stalled {
                 namespace: owner.namespace.to_string(),
                 owner: owner.reference(),
@@ -172,6 +177,9 @@ impl Store {
                 receivers: receivers.map(|it| it.fingerprint.clone()).collect(),
             });
             work.push(WorkItem::Stalled(memory.told.insert(stalled).clone()));
+        }
+        if self.follows_workloads() && (is_open || memory.open().is_some()) {
+            self.history.owner_has_changed(key, memory.open().is_some());
         }
         let next = earliest(earliest(again, due.filter(|due| now < *due)), memory.episodes.next_closing());
         if memory.first_seen.is_some() || !memory.episodes.is_empty() {

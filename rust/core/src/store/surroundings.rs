@@ -13,7 +13,7 @@ use crate::time::Time;
 use crate::workload::{Attempt, Engine, Gang, Surroundings};
 
 /// Judging more for one owner's finding would hold up the rest.
-const MOST_ATTEMPTS: u32 = 2000;
+pub(super) const MOST_ATTEMPTS: u32 = 2000;
 
 impl Store {
     pub(super) fn surroundings<'s>(&'s self, key: Key, kept: &'s Kept, now: Time) -> Surroundings<'s> {

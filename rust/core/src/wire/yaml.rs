@@ -166,7 +166,7 @@ fn is_untyped(tag: Option<&Tag>, line: usize) -> Result<bool> {
     }
 }
 
-/// Booleans are those of YAML 1.1, as for kubectl. No field that is read takes a fraction, so those stay text.
+/// Booleans are those of YAML 1.1, as for kubectl. A fraction stays text, as it may be a name or a version.
 fn write_scalar(json: &mut Vec<u8>, text: &str, is_plain: bool) {
     let quote = |json: &mut Vec<u8>, text: &str| drop(serde_json::to_writer(json, text));
     match text {

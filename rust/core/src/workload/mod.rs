@@ -18,7 +18,7 @@ pub use behaviour::{Admission, Behaviour, Deletion, Line, Summary, Surroundings}
 pub use engines::{ENGINES, Engine, Nature, PodTraits};
 pub use gang::{Blocked, DeadRank, Failure, Gang, Member, Progress, Seat, Standing, Tie};
 pub use membership::{Membership, Minimum, Part, Purpose, Replacement, Sequel};
-pub use owner::Owner;
+pub use owner::{Owner, is_telling, telling_labels};
 pub use pods::{
     engine_of, gang_selector, gangs_of, has_steps_left, is_a_rank, is_judged_by_exit_code, is_managed, is_queued,
     is_uncounted, owner_of, rank_of,

@@ -48,8 +48,7 @@ impl Owner {
             created: meta.created,
             deletion: meta.deletion.map(|at| Box::new((at, excerpt(&meta.finalizers.join(", "), 300).into_owned()))),
             annotation_keys: keys.take(MAX_KEYS).map(|key| excerpt(key, 80).into_owned()).collect(),
-            // A Job's own four are different for each, and say nothing.
-            pod_labels: kept(&first.labels, |key| !key.ends_with("controller-uid") && !is_a_job_name(key)),
+            pod_labels: telling_labels(&first.labels),
             pod_annotations: kept(&first.annotations, |key| key != "lastcall/progress-pattern"),
             pods_are_selected: selects(&first.labels) && templates.iter().all(|template| selects(&template.labels)),
             is_in_a_queue: meta.label(kueue::QUEUE_LABEL).is_some(),
@@ -126,8 +125,13 @@ impl Owner {
     }
 }
 
-fn is_a_job_name(key: &str) -> bool {
-    matches!(key, "job-name" | "batch.kubernetes.io/job-name")
+/// A Job's own four labels are different for each, and say nothing.
+pub fn is_telling(key: &str) -> bool {
+    !key.ends_with("controller-uid") && !matches!(key, "job-name" | "batch.kubernetes.io/job-name")
+}
+
+pub fn telling_labels(labels: &Labels) -> Box<Labels<'static>> {
+    kept(labels, is_telling)
 }
 
 fn kept(pairs: &Labels, is_wanted: fn(&str) -> bool) -> Box<Labels<'static>> {

@@ -290,6 +290,7 @@ fn stuck_pods(store: &Store, kind: &FindingKind) -> usize {
 #[test]
 fn the_controller_tells_of_stuck_work_and_counts_it_while_it_lasts() {
     let receiver = |name: &str, stuck, glob: &str| Receiver {
+        workloads: false,
         fingerprint: name.into(),
         stuck,
         namespaces: vec![glob.parse().unwrap()],

@@ -15,6 +15,7 @@ mod finishing;
 mod gangs;
 mod generate;
 mod hangs;
+mod history;
 mod job_ended;
 mod job_failure;
 mod lost_node;

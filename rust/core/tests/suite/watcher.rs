@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use lastcall_core::plan::{Action, Installation, Mode, Opening, Receiver, Warning, WorkItem};
-use lastcall_core::policy::{FindingKind, Policy, Selector};
+use lastcall_core::policy::{FindingKind, Policy};
 use lastcall_core::store::{Batch, Feed, Now, Store, WatchState, Watched};
 use lastcall_core::workload::Engine;
 use serde_json::{Value, json};
@@ -24,11 +24,10 @@ pub fn now(second: u64) -> Now {
 pub fn installation(webhooks: bool, horizon: u64) -> Mode {
     let receivers = webhooks.then(|| Receiver { fingerprint: "ours".into(), ..Receiver::default() });
     Mode::Controller(Installation {
-        passes_on_output: false,
         name: "us".into(),
-        selector: Selector::default(),
         receivers: receivers.into_iter().collect(),
         horizon: at(horizon),
+        ..Installation::default()
     })
 }
 

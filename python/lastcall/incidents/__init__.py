@@ -1,0 +1,1 @@
+"""Keeps the incidents in the cluster. `lastcall.history` reads them."""
