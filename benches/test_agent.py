@@ -65,4 +65,9 @@ def test_an_idle_agent(workload, size, results, tmp_path, rules):
         time.sleep(size(10, 0))
         assert agent.metric("watch_events_total") == 110
         measure = "The same, with the 50 rules" if rules else "Memory of an idle agent with 110 pods"
-        results.limit(measure, resident(agent) / MIB, "MiB", at_most=45)
+        results.limit(measure, without := resident(agent) / MIB, "MiB", at_most=45)
+    if not rules:
+        flags += ["--stacks", "--state-hangs"]
+        with synced(workload, 110, tmp_path, *flags, command="agent", rules=rules) as (_, agent):
+            time.sleep(size(10, 0))
+            results.limit_added("What `--stacks` adds to that", resident(agent) / MIB, without, "MiB", at_most=1)

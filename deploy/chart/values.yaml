@@ -197,7 +197,11 @@ agent:
   enabled: false
   # -- Look for hung pods. It mounts the node's logs and cgroups read-only, and grants patch on pods/status.
   detectHangs: false
-  # -- Confine that right by an admission policy, which takes Kubernetes 1.30.
+  # -- Read a hung pod's stacks, to name the rank and the line. It adds SYS_PTRACE: see docs/security.md.
+  stacks: false
+  # -- State hangs in a dry run too, so that it shows which would be ended.
+  stateHangs: false
+  # -- Confine the right to patch by an admission policy, which takes Kubernetes 1.30.
   confine: true
   # -- The kubelet's podLogsDir.
   podLogsRoot: /var/log/pods

@@ -42,6 +42,7 @@ __all__ = [
     "Scanner",
     "Selector",
     "Setting",
+    "StackReader",
     "Stalled",
     "Statement",
     "Stop",
@@ -136,6 +137,9 @@ class Verdict:
     def reason(self) -> str | None: ...
     @property
     def container(self) -> str | None: ...
+    @property
+    def culprit(self) -> tuple[str, str] | None:
+        """Of a hang: the pod and the container that the others wait for, or else its own."""
     @property
     def exit_code(self) -> int | None: ...
     @property
@@ -414,6 +418,8 @@ class Opening:
     finding: str
     note: str | None
     """For an Event."""
+    insight: int
+    """How much the stacks have added. Each step is worth another Event."""
     report: Report | None
     """For the webhooks."""
 
@@ -550,6 +556,8 @@ class Store:
         """Dearest first."""
     def take_incidents(self) -> tuple[list[Incident], list[str]] | None:
         """Those that it was given and selects, and complaints about unreadable ones. None if it was given none."""
+    def stacks(self, target: tuple[Engine | None, str], now: float) -> list[tuple[str, str]]:
+        """For each of its hung gangs: the sentence, and the groups as JSON."""
     def stuck_now(self, now: float) -> list[Incident]:
         """The stuck work, as the open incidents that a controller would keep of it."""
     def ending(self, uid: str, now: float) -> tuple[bool, str, str] | None:
@@ -777,18 +785,33 @@ class Targets:
 
 @final
 class Statement:
-    """What to write into a pod's `lastcall/Hung`."""
+    """What to write into a pod's `lastcall/Hung` and `lastcall/HangDetails`."""
 
     pod: PodRef
-    is_hung: bool
+    kind: Literal["hung", "still hung", "moved", "not hung"]
+    """For one that may have moved, only the stacks are to be read again."""
     reason: Literal["Idle", "Silent", "NoProgress"] | None
-    """None also where a statement is only confirmed."""
     evidence: str
+    details: str
+    """As they are before any stack is read."""
+    wants_stacks: bool
+
+@final
+class StackReader:
+    def __new__(cls, *, proc: str | PathLike[str], py_spy: str | PathLike[str] | None) -> Self: ...
+    def read(self, statement: Statement) -> tuple[str, str | None]:
+        """Its details with the stacks of now, and why one could not be read. It can take 20s."""
 
 @final
 class Detector:
     def __new__(
-        cls, *, proc: str | PathLike[str], pod_logs: str | PathLike[str], cgroups: str | PathLike[str]
+        cls,
+        *,
+        proc: str | PathLike[str],
+        pod_logs: str | PathLike[str],
+        cgroups: str | PathLike[str],
+        reads_stacks: bool = False,
+        dry_run: bool = False,
     ) -> Self: ...
     def sample(self, targets: Targets, now: float) -> tuple[list[Statement], float]:
         """Samples the pods that are due, on a steady clock. Also returns the seconds until another is."""

@@ -12,7 +12,7 @@ from tests.cluster import tools
 from tests.cluster.api import Api, RefusedError
 from tests.cluster.seal import NODE_ADDRESS
 from tests.support import corpus, full_node
-from tests.support.objects import condition, holds, is_untouched, pod, shell, status_of
+from tests.support.objects import condition, holds, is_untouched, job, pod, pods_of, shell, status_of
 from tests.support.recorded import HEALTHY, replay
 from tests.support.release import Release
 from tests.support.servers import Receiver
@@ -37,7 +37,8 @@ def receiver(cluster):
 def release(cluster, helm, image, receiver):
     if not cluster.api.find("/apis/admissionregistration.k8s.io/v1/validatingadmissionpolicies"):
         pytest.skip("this version of Kubernetes has no ValidatingAdmissionPolicy")
-    values = {"agent": {"enabled": True, "detectHangs": True}, "webhooks": {"secretName": "hooks", "stuck": True}}
+    agent = {"enabled": True, "detectHangs": True, "stacks": True}
+    values = {"agent": agent, "webhooks": {"secretName": "hooks", "stuck": True, "logTail": 5}}
     with Release(cluster, helm, logFormat="json", policy={"maxFailuresPerMinute": 100}, **values) as release:
         release.api.create("secrets", {"metadata": {"name": "hooks"}, "stringData": {"urls": receiver.url}})
         yield release.have()
@@ -117,6 +118,65 @@ def test_each_hung_program_is_ended_with_evidence_and_no_healthy_one_is(release,
     assert "Stopped: " in api.list("events", fieldSelector="reason=Hung,regarding.name=stopped")[0]["note"]
 
 
+def test_the_culprit_of_each_gang_is_named_and_outlives_its_pods(release, api, lastcall, receiver):
+    program, (mounts, spec) = corpus.PROGRAMS / "train.py", corpus.mounted()
+
+    def at(function):
+        return f"in {function} {corpus.place(program, function)}"
+
+    waiting = f"2 of 3 ranks wait {at('all_reduce')}. Rank 1 ("
+    hung = {
+        "loader": (waiting, f" on node) is {at('load_batch')}."),
+        "skips": (waiting, f" on node) is {at('barrier')}."),
+        "stopped": (waiting, f" on node) is stopped {at('stop')}."),
+        "dead-peer": (f"All 2 ranks wait {at('all_reduce')}. Rank 1 (", " failed before that, with exit code 9."),
+        "one-pod": (f"7 of 8 ranks wait {at('all_reduce')}. Rank 5 (", f" on node) is {at('load_batch')}."),
+        "alike": (f"All 3 ranks wait {at('all_reduce')}, so none of them is the culprit.", ""),
+        "refuses": ("Next to no CPU use", ""),
+    }
+    for name in (*hung, "saves", "evaluates", "starts-slowly"):
+        command = [str(it) for it in (corpus.PYTHON, "-IS", program, name)]
+        # PID 1 cannot stop itself.
+        main = shell("main", '"$@"; exit $?', volumeMounts=mounts, args=["sh", *command])
+        settings = {"on-hang": "fail", "gang": "true", "idle-timeout": "10s", "stacks": str(name != "refuses").lower()}
+        settings |= {"output-timeout": "10s", "progress-pattern": "^step"} if name == "saves" else {}
+        fetch = shell("fetch", 'while [ "$JOB_COMPLETION_INDEX" = 1 ]; do echo fetching; sleep 2; done')
+        template = pod(name, main, annotations=settings, **spec, initContainers=[fetch] * (name == "starts-slowly"))
+        ranks = 1 if name == "one-pod" else 3
+        indexed = {"completionMode": "Indexed", "completions": ranks, "parallelism": ranks, "backoffLimitPerIndex": 0}
+        api.create("jobs", job(template, **indexed))
+
+    def failed():
+        return {it["metadata"]["name"] for it in api.list("jobs") if holds(it, "Failed")}
+
+    eventually(lambda: failed() >= hung.keys(), 180, lambda: f"{failed()}\n{release.logs()}")
+    eventually(
+        lambda: all(
+            sum(holds(it, "lastcall/Hung") for it in pods_of(api, name)) == 2
+            for name in ("saves", "evaluates", "starts-slowly")
+        )
+    )
+    assert {
+        it["metadata"]["labels"]["job-name"] for it in api.list("pods") if holds(it, "lastcall/Finished")
+    } == hung.keys()
+    culprit, rest = json.loads(lastcall("stacks", "job/loader", "-ojson").stdout)
+    assert (culprit["culprit"], culprit["frames"][0]["function"], len(rest["pods"])) == (True, "load_batch", 2)
+    waited = json.loads(lastcall("wait", "job/loader", "--log-tail=1", "-ojson").stdout)[0]
+    assert waited["failures"][0]["logTail"] == "step 1 of rank 1\n"
+    sent = [it.json["data"] for it in receiver.messages if it.json["data"]["name"].startswith("loader-")]
+    assert {(it["message"].startswith(waiting), it["logTail"]) for it in sent} == {(True, "step 1 of rank 1\n")}
+
+    eventually(lambda: sum(it["spec"]["ending"] == "ended" for it in api.list("incidents")) == len(hung))
+    api.delete("jobs")
+    api.delete("pods", gracePeriodSeconds=0)
+    incidents = {it["name"]: it for it in json.loads(lastcall("history", "-ojson").stdout)}
+    assert (incidents.keys(), incidents["loader"]["culprits"]) == (hung.keys(), culprit["pods"])
+    for name, (opening, rest) in hung.items():
+        event = api.list("events", fieldSelector=f"reason=Hung,regarding.kind=Job,regarding.name={name}")[-1]
+        for message in (incidents[name]["message"], event["note"].partition(": ")[2]):
+            assert (message.startswith(opening), rest in message) == (True, True), message
+
+
 def test_by_default_a_hang_is_only_told_of_and_is_taken_back(release, api, lastcall, cluster, receiver):
     script = "trap 'while :; do echo back; sleep 1; done' USR1; sleep 9999 & wait"
     api.create("pods", pod("pauses", shell("main", script), annotations={"idle-timeout": "3s"}))
@@ -124,7 +184,12 @@ def test_by_default_a_hang_is_only_told_of_and_is_taken_back(release, api, lastc
     stated = eventually(lambda: condition(api.get("pods/pauses"), "lastcall/Hung"), 60)
 
     (row,) = json.loads(lastcall("audit", "-ojson").stdout)
-    assert (row["finding"], row["message"]) == ("Hung", stated["message"])
+    assert (row["finding"], row["message"].endswith(f" (sleep). {stated['message']}")) == ("Hung", True)
+    (group,) = json.loads(lastcall("stacks", "pauses", "-ojson").stdout)
+    assert (group["frames"], {(it["program"], it["state"]) for it in group["threads"]}) == (
+        [],
+        {("sh", "S"), ("sleep", "S")},
+    )
     assert "on-hang: fail" in lastcall("explain", "pauses").stdout
     eventually(lambda: "pauses" in receiver.accepted() and api.list("events", fieldSelector="reason=Hung"))
     consistently(lambda: condition(api.get("pods/pauses"), "lastcall/Hung") == stated, 5)
@@ -165,7 +230,7 @@ def test_time_that_the_agent_was_frozen_for_does_not_count(release, cluster, api
     eventually(lambda: holds(api.get("pods/quiet"), "lastcall/Hung"))
 
 
-def test_the_agent_may_write_one_condition_on_its_own_node_and_nothing_else(release, cluster, api):
+def test_the_agent_may_write_its_conditions_on_its_own_node_and_nothing_else(release, cluster, api):
     own = agent_of(release)["metadata"]
     bound = {"boundObjectRef": {"apiVersion": "v1", "kind": "Pod", "name": own["name"], "uid": own["uid"]}}
     tokens = [release.api.create("serviceaccounts/lastcall-agent/token", {"spec": it}) for it in (bound, {})]
@@ -181,7 +246,8 @@ def test_the_agent_may_write_one_condition_on_its_own_node_and_nothing_else(rele
     def stating(kind, status="True"):
         return {"status": {"conditions": [{"type": kind, "status": status}]}}
 
-    assert holds(write(agent, "here", stating("lastcall/Hung")), "lastcall/Hung")
+    for kind in ("lastcall/Hung", "lastcall/HangDetails"):
+        assert holds(write(agent, "here", stating(kind)), kind)
     for patch in (
         {"status": {"phase": "Failed"}},
         {"status": {"reason": "Evicted"}},

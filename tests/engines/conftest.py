@@ -57,8 +57,16 @@ class Machine:
 
 
 @pytest.fixture
-def machine(api, prefix, tmp_path, start, start_agent):
-    """With a controller and an agent. The cluster has no DNS, so the pods share a hosts file that is kept up."""
+def machine(bare_machine, start, start_agent):
+    """With a controller and an agent."""
+    start_agent("--detect-hangs")
+    start()
+    return bare_machine
+
+
+@pytest.fixture
+def bare_machine(api, prefix, tmp_path):
+    """The cluster has no DNS, so the pods share a hosts file that is kept up."""
     hosts, stop = tmp_path / "hosts", threading.Event()
 
     def keep_up():
@@ -68,8 +76,6 @@ def machine(api, prefix, tmp_path, start, start_agent):
 
     hosts.write_text(_hosts(api))
     (thread := threading.Thread(target=keep_up)).start()
-    start_agent("--detect-hangs")
-    start()
     yield Machine(prefix, hosts)
     stop.set()
     thread.join()

@@ -12,6 +12,7 @@ from tests.cluster.seal import NODE_ADDRESS
 from tests.support.objects import IDLE, job, pod, shell
 
 PROGRAMS = Path(__file__).parents[1] / "fixtures/corpus"
+PYTHON = Path(sys.executable).resolve()
 BLOCKED = "echo step; exec sleep 9999"
 _THROTTLED = {"resources": {"limits": {"cpu": "100m"}, "requests": {"cpu": "1m"}}}
 # The cases that spin would otherwise keep it from starting within its time-out.
@@ -34,13 +35,24 @@ class Case:
         return {"idle-timeout": timeout}
 
 
-def cases(java, download_port):
-    python = Path(sys.executable).resolve()
-    folders = {"/usr", "/lib", "/lib64", sys.base_prefix, str(PROGRAMS), str(java.parents[1])}
-    folders = sorted(filter(lambda it: Path(it).exists(), folders))
+def mounted(*more):
+    """The mounts and the pod's spec that let a busybox run this Python, and what else is in those folders."""
+    folders = sorted(
+        filter(lambda it: Path(it).exists(), {"/usr", "/lib", "/lib64", sys.base_prefix, str(PROGRAMS), *more})
+    )
     volumes = [{"name": f"v{number}", "hostPath": {"path": it}} for number, it in enumerate(folders)]
     mounts = [{"name": f"v{number}", "mountPath": it, "readOnly": True} for number, it in enumerate(folders)]
-    mounts, spec = [*mounts, {"name": "data", "mountPath": "/data"}], {"volumes": [*volumes, {"name": "data"}]}
+    return [*mounts, {"name": "data", "mountPath": "/data"}], {"volumes": [*volumes, {"name": "data"}]}
+
+
+def place(program, mark):
+    """The line that ends in that comment, as the sentence has it."""
+    (line,) = (number for number, it in enumerate(program.read_text().splitlines(), 1) if it.endswith(f"# {mark}"))
+    return f"({program.name}:{line})"
+
+
+def cases(java, download_port):
+    python, (mounts, spec) = PYTHON, mounted(str(java.parents[1]))
 
     def running(command, reason=None, evidence="", others=(), **fields):
         main = {"name": "main", "image": BUSYBOX, "command": list(map(str, command)), "volumeMounts": mounts, **fields}
@@ -63,7 +75,8 @@ def cases(java, download_port):
     return {
         "deadlock": program("deadlock", "Idle", "2 threads"),
         "blocked-read": program("blocked_read", "Idle", "127.0.0.1:5432"),
-        "polls-for-a-file": Case([shell("main", "echo step; until [ -f /go ]; do sleep 1; done")], "Idle", "sh (S)"),
+        "polls-for-a-file": Case([shell("main", "echo step; until [ -f /go ]; do sleep 1; done")], "Idle", "sh (S"),
+        "polls-a-port": Case([shell("main", "echo step; until nc 127.0.0.1 9 2>/dev/null; do sleep 1; done")], "Idle"),
         "stopped": Case([shell("main", "sleep 9999 & echo step; kill -STOP $!; wait")], "Idle", "Stopped: "),
         "blocked-jvm": running([java, "-Xmx64m", PROGRAMS / "Blocked.java"], "Idle", "java (S, ", **_FAVOURED),
         "silent-spin": program("spin", "Silent", "(R)", **_THROTTLED),
@@ -71,16 +84,23 @@ def cases(java, download_port):
         "stuck-init": Case(
             [shell("main", "true")], "Idle", '"fetch"', spec={"initContainers": [shell("fetch", BLOCKED)]}
         ),
-        "blocked-gang": Case([shell("main", BLOCKED)], "Idle", "sleep (S)", ranks=2),
+        "blocked-gang": Case([shell("main", BLOCKED)], "Idle", "sleep (S", ranks=2),
         "behind-probes": program("deadlock_behind_probes", "Idle", "3 threads", **probes),
-        "behind-a-proxy": Case([shell("main", BLOCKED), shell("istio-proxy", chatter)], "Idle", "sleep (S)"),
-        "behind-an-exec": Case([shell("main", BLOCKED, **_THROTTLED)], "Idle", "Processes: sleep (S)."),
+        "behind-a-proxy": Case([shell("main", BLOCKED), shell("istio-proxy", chatter)], "Idle", "sleep (S"),
+        "behind-an-exec": Case([shell("main", BLOCKED, **_THROTTLED)], "Idle", "Processes: sleep (S"),
         "computes": program("compute", **_THROTTLED),
         "logs-now-and-then": Case([shell("main", "while :; do echo step; sleep 9; done")]),
         "builds": Case([shell("main", build)]),
         "downloads": program("download", env=source),
         "writes-to-disk": program("write_to_disk"),
         "waits-on-a-sidecar": Case([shell("main", f"echo step; {IDLE}"), shell("db", "yes >/dev/null", **_THROTTLED)]),
+        "logs-to-a-file": Case(
+            [
+                shell("main", "while :; do echo step >>/data/log; sleep 5; done", volumeMounts=mounts[-1:]),
+                shell("shipper", "touch /data/log; exec tail -f /data/log", volumeMounts=mounts[-1:]),
+            ],
+            spec=spec,
+        ),
         "one-rank-talks": Case([shell("main", talks)], ranks=2),
         "first-thread-exited": program("first_thread_exits", **_THROTTLED),
         "unreaped-children": program("unreaped_children"),

@@ -3,7 +3,7 @@
 runAsUser: 0
 allowPrivilegeEscalation: false
 readOnlyRootFilesystem: true
-capabilities: { drop: [ALL], add: [KILL] }
+capabilities: { drop: [ALL], add: [KILL{{ if .Values.agent.stacks }}, SYS_PTRACE{{ end }}] }
 seccompProfile: { type: RuntimeDefault }
 {{- end -}}
 
@@ -12,13 +12,16 @@ seccompProfile: { type: RuntimeDefault }
 {{- if (include "lastcall.needs" . | fromYaml).namespaces }}
 - { apiGroups: [""], resources: [namespaces], verbs: [list, watch] }
 {{- end }}
-{{- if and .Values.agent.detectHangs (not .Values.dryRun) }}
+{{- if and .Values.agent.detectHangs (or (not .Values.dryRun) .Values.agent.stateHangs) }}
 - { apiGroups: [""], resources: [pods/status], verbs: [patch] }
 {{- end }}
 {{- end -}}
 
 {{- if and .Values.agent.detectHangs (not .Values.agent.enabled) }}
 {{- fail "agent.detectHangs needs agent.enabled" }}
+{{- end }}
+{{- if and (or .Values.agent.stacks .Values.agent.stateHangs) (not .Values.agent.detectHangs) }}
+{{- fail "agent.stacks and agent.stateHangs need agent.detectHangs" }}
 {{- end }}
 {{- if .Values.agent.enabled -}}
 {{- include "lastcall.serviceAccount" (list . "-agent" .Values.agent.serviceAccount) }}
@@ -55,6 +58,12 @@ spec:
             {{- if .Values.agent.detectHangs }}
             - --detect-hangs
             - --cgroup-root=/host/sys/fs/cgroup
+            {{- end }}
+            {{- if .Values.agent.stacks }}
+            - --stacks
+            {{- end }}
+            {{- if .Values.agent.stateHangs }}
+            - --state-hangs
             {{- end }}
             {{- range .Values.agent.extraArgs }}
             - {{ quote . }}

@@ -7,8 +7,10 @@ from pathlib import Path
 
 from lastcall import _core
 from lastcall.agent import preflight
-from lastcall.agent.hangs import HangSettings, HangWatch
+from lastcall.agent.hangs import HangSettings, sample
 from lastcall.agent.processes import Container, open_scanner
+from lastcall.agent.stacks import StackQueue, py_spy
+from lastcall.agent.statements import Statements
 from lastcall.agent.stopper import Stopper
 from lastcall.kube.cache import Cache
 from lastcall.kube.client import Client
@@ -62,7 +64,7 @@ async def run(settings: AgentSettings, stop: asyncio.Event) -> None:
     preflight.check(scanner, settings.proc_root)
     agent = Agent(scanner, dry_run=settings.dry_run)
     # Its one write is the statement of a hang.
-    allowance, clock = math.inf if settings.hangs and not settings.dry_run else 0.0, Clock()
+    allowance, clock = math.inf if settings.hangs and settings.hangs.writes else 0.0, Clock()
     async with Client(await Credentials.load(settings.connection), fence=lambda: allowance) as client:
         log.info("starting", version=_core.__version__, node=settings.node_name, containers=len(scanner.containers()))
         scopes = settings.selection.scopes(f"spec.nodeName={settings.node_name}")
@@ -78,16 +80,27 @@ async def run(settings: AgentSettings, stop: asyncio.Event) -> None:
                 policy.start(cache, supervisor)
                 cache.start(supervisor)
                 if settings.hangs:
-                    hangs = HangWatch(
-                        _detector(settings, settings.hangs), cache, client, clock, dry_run=settings.dry_run
-                    )
-                    supervisor.start("sampling", hangs.sample())
-                    supervisor.start("statements", hangs.write())
+                    _look_for_hangs(settings, settings.hangs, cache, client, clock, supervisor)
                 await supervisor.run_until(stop)
         finally:
             await agent.close()
 
 
-def _detector(settings: AgentSettings, hangs: HangSettings) -> _core.Detector:
+def _look_for_hangs(
+    settings: AgentSettings, hangs: HangSettings, cache: Cache, client: Client, clock: Clock, supervisor: Supervisor
+) -> None:
     preflight.check_for_hangs(hangs.pod_logs_root, hangs.cgroup_root)
-    return _core.Detector(proc=settings.proc_root, pod_logs=hangs.pod_logs_root, cgroups=hangs.cgroup_root)
+    statements, stacks = Statements(cache, client, clock, writes=hangs.writes), None
+    if hangs.reads_stacks and hangs.writes:
+        preflight.check_for_stacks(tracer := py_spy())
+        stacks = StackQueue(_core.StackReader(proc=settings.proc_root, py_spy=tracer), statements, clock)
+        supervisor.start("stacks", stacks.run())
+    detector = _core.Detector(
+        proc=settings.proc_root,
+        pod_logs=hangs.pod_logs_root,
+        cgroups=hangs.cgroup_root,
+        reads_stacks=stacks is not None,
+        dry_run=settings.dry_run,
+    )
+    supervisor.start("sampling", sample(detector, cache, statements, stacks, clock))
+    supervisor.start("statements", statements.run())

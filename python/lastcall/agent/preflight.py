@@ -9,7 +9,7 @@ from lastcall import _core
 from lastcall.errors import LastcallError
 from lastcall.telemetry import log
 
-_CAP_KILL = 5
+_CAP_KILL, _CAP_SYS_PTRACE = 5, 19
 _INITIAL_PID_NAMESPACE = 0xEFFFFFFC
 _NODE_DAEMONS = ("kubelet", "containerd", "crio", "dockerd", "k3s")
 
@@ -26,7 +26,7 @@ def check(scanner: _core.Scanner, root: Path) -> None:
         raise LastcallError(f"{root} belongs to another PID namespace; the agent needs the host's (hostPID: true)")
     if not _sees_the_node():
         log.error("not in the host's PID namespace, so no container can be found; set hostPID: true")
-    if not _has_cap_kill():
+    if not _has(_CAP_KILL):
         log.error("without CAP_KILL, only processes of the agent's own user can be signalled; add the KILL capability")
 
 
@@ -40,6 +40,13 @@ def check_for_hangs(pod_logs: Path, cgroups: Path) -> None:
         )
 
 
+def check_for_stacks(py_spy: str | None) -> None:
+    if not _has(_CAP_SYS_PTRACE):
+        log.error("without CAP_SYS_PTRACE, a stack is only its threads' states; add the SYS_PTRACE capability")
+    if not py_spy:
+        log.warning("without py-spy, Python shows only its threads' states; install lastcall[stacks]")
+
+
 def _sees_the_node() -> bool:
     if Path("/proc/self/ns/pid").stat().st_ino == _INITIAL_PID_NAMESPACE:
         return True
@@ -51,6 +58,6 @@ def _sees_the_node() -> bool:
     return False
 
 
-def _has_cap_kill() -> bool:
+def _has(capability: int) -> bool:
     effective = re.search(r"^CapEff:\s*(\w+)", Path("/proc/self/status").read_text(), re.MULTILINE)
-    return bool(effective and int(effective[1], 16) >> _CAP_KILL & 1)
+    return bool(effective and int(effective[1], 16) >> capability & 1)

@@ -26,6 +26,7 @@ from lastcall.cli.commands import (
     report,
     restart,
     run,
+    stacks,
     wait,
 )
 from lastcall.cli.types import Group
@@ -38,7 +39,7 @@ _FILES, _NO_FILES = ":0", ":4"
 @click.group(
     cls=Group,
     commands=[
-        *(audit.audit, explain.explain, wait.wait, history.history, report.report, policy.policy),
+        *(audit.audit, explain.explain, wait.wait, stacks.stacks, history.history, report.report, policy.policy),
         *(run.run, agent.agent, ps.ps, restart.restart, check.check, certificate.certificate),
         completion.completion,
     ],

@@ -27,6 +27,7 @@ class Awaited:
         self._said: set[str] = set()
         self._finding: _core.Finding | None = None
         self._failed: list[_core.Verdict] = []
+        self._culprit: tuple[str, str] | None = None
         self._past_runs: set[str] | None = None
 
     @property
@@ -49,10 +50,12 @@ class Awaited:
         )
 
     def _conclude(self, result: WaitResult) -> WaitResult:
-        failed = sorted(() if result else self._failed, key=lambda it: (it.reason == "Disrupted", it.name))
+        failed = sorted(() if result else self._failed, key=_least_to_blame)
         failures = [
             Failure(it.name, it.container, it.exit_code, it.retryable, it.reason) for it in failed[:_MOST_FAILURES]
         ]
+        if result.reason == "Hung" and result.outcome != "failed" and self._culprit:
+            failures.insert(0, Failure(*self._culprit, None, None, "Hung"))
         engine, name = self.target
         self.result = replace(
             result, namespace=self._namespace, kind=engine.kind if engine else "Pod", name=name, failures=failures
@@ -86,6 +89,7 @@ class Awaited:
             filter(None, [*findings, *(it.finding for it in owners)]), key=lambda it: (it.name == "DeadRank", it.since)
         )
         self._finding = present[0] if present else None
+        self._culprit = next((pod.culprit for pod in pods if pod.culprit and pod.findings), None)
         for finding in present:
             if self._fail_on_stuck and is_live and finding.stuck_at and finding.stuck_at <= now:
                 return WaitResult("stuck", finding.name, _words(finding))
@@ -106,3 +110,7 @@ class Awaited:
 
 def _words(finding: _core.Finding) -> str:
     return f"{finding.message.rstrip('.')}. {finding.hint}"
+
+
+def _least_to_blame(pod: _core.Verdict) -> tuple[bool, bool, str]:
+    return pod.reason == "Disrupted", bool(pod.culprit and pod.culprit[0] != pod.name), pod.name

@@ -97,8 +97,9 @@ class Reporter:
             metrics.EPISODES.labels(opening.finding).inc()
         # Once a dry run is over, what is still stuck is told of for real.
         trial = "dry " * pod.dry_run
-        if opening.note and is_first_time(f"{trial}Event of {episode}"):
-            self.warn(pod, opening.finding, opening.note, "pod is stuck", episode=episode)
+        step = f"{opening.insight}." * bool(opening.insight)
+        if opening.note and is_first_time(f"{trial}Event of {step}{episode}"):
+            self.warn(pod, opening.finding, opening.note, "pod is stuck", episode=step + episode)
         if opening.report and is_first_time(f"{trial}message of {episode}"):
             self._send(opening.report, marks_the_pod=False)
 
@@ -200,7 +201,9 @@ class Reporter:
             raise UndeliveredError(str(error), final=final, retry_after=error.retry_after) from None
 
     async def _deliver(self, report: _core.Report, wanted: list[Destination]) -> None:
-        tail = await self._log_tail(report) if wanted else None
+        verdict = report.verdict
+        exited = (verdict.name, verdict.container) if verdict.container and verdict.exit_code is not None else None
+        tail = await self._log_tail(verdict.namespace, verdict.culprit or exited) if wanted else None
         message = Message(report, self._settings.cluster_name, self._source, tail)
         results = {destination.fingerprint: destination.put(message) for destination in wanted}
         if report.episode:
@@ -227,16 +230,14 @@ class Reporter:
 
         return self._marks.put(str(report.pod), partial(self._call_api, mark))
 
-    async def _log_tail(self, report: _core.Report) -> str | None:
-        verdict = report.verdict
-        if not (self._settings.log_tail and verdict.container and verdict.exit_code is not None):
+    async def _log_tail(self, namespace: str, source: tuple[str, str] | None) -> str | None:
+        """`source` is a pod and its container."""
+        if not (self._settings.log_tail and source):
             return None
         try:
             async with asyncio.timeout(_LOG_TAIL_TIMEOUT), self._log_readers:
                 await self._bucket.take()
-                return await logs.tail(
-                    self._client, verdict.namespace, verdict.name, verdict.container, self._settings.log_tail
-                )
+                return await logs.tail(self._client, namespace, *source, self._settings.log_tail)
         except (ApiError, TimeoutError) as error:
-            log.warning("reporting without the log", pod=report.pod, error=str(error) or "timed out")
+            log.warning("reporting without the log", pod=f"{namespace}/{source[0]}", error=str(error) or "timed out")
             return None

@@ -109,3 +109,6 @@ AGENT_STOPS = Counter("lastcall_agent_stops_total", "Containers that the agent t
 HANG_SAMPLED = Gauge("lastcall_agent_sampled_pods", "Pods that the agent samples for hangs.")
 HANG_SAMPLING = Counter("lastcall_agent_sampling_seconds_total", "Time that the agent has spent sampling.")
 HANG_STATEMENTS = Counter("lastcall_agent_hang_statements_total", "Changes to the condition lastcall/Hung.", ["reason"])
+STACK_READS = Counter(
+    "lastcall_agent_stack_reads_total", "Times that a pod's stacks were read: whole, or partial.", ["result"]
+)

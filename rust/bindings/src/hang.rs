@@ -18,12 +18,47 @@ impl Targets {
     }
 }
 
-#[pyclass(frozen, get_all, module = "lastcall._core")]
+#[pyclass(frozen, module = "lastcall._core")]
 pub struct Statement {
+    #[pyo3(get)]
     pod: Py<PodRef>,
-    is_hung: bool,
+    #[pyo3(get)]
+    kind: &'static str,
+    #[pyo3(get)]
     reason: Option<&'static str>,
+    #[pyo3(get)]
     evidence: String,
+    snapshot: Option<hang::Snapshot>,
+}
+
+#[pymethods]
+impl Statement {
+    #[getter]
+    fn details(&self) -> String {
+        self.snapshot.as_ref().map(|it| it.details.clone().into_json()).unwrap_or_default()
+    }
+
+    #[getter]
+    fn wants_stacks(&self) -> bool {
+        self.snapshot.as_ref().is_some_and(hang::Snapshot::wants_stacks)
+    }
+}
+
+#[pyclass(frozen, module = "lastcall._core")]
+pub struct StackReader(Mutex<hang::StackReader>);
+
+#[pymethods]
+impl StackReader {
+    #[new]
+    #[pyo3(signature = (*, proc, py_spy))]
+    fn new(proc: PathBuf, py_spy: Option<PathBuf>) -> io::Result<Self> {
+        Ok(Self(Mutex::new(hang::StackReader::new(&proc, py_spy)?)))
+    }
+
+    fn read(&self, py: Python, statement: &Statement) -> (String, Option<String>) {
+        let read = |snapshot| py.detach(|| self.0.lock().unwrap_or_else(PoisonError::into_inner).read(snapshot));
+        statement.snapshot.as_ref().map(read).map(|(details, why)| (details.into_json(), why)).unwrap_or_default()
+    }
 }
 
 #[pyclass(frozen, module = "lastcall._core")]
@@ -32,9 +67,11 @@ pub struct Detector(Mutex<hang::Detector>);
 #[pymethods]
 impl Detector {
     #[new]
-    #[pyo3(signature = (*, proc, pod_logs, cgroups))]
-    fn new(proc: PathBuf, pod_logs: PathBuf, cgroups: PathBuf) -> io::Result<Self> {
-        Ok(Self(Mutex::new(hang::Detector::new(Roots { proc, pod_logs, cgroups })?)))
+    #[pyo3(signature = (*, proc, pod_logs, cgroups, reads_stacks = false, dry_run = false))]
+    fn new(proc: PathBuf, pod_logs: PathBuf, cgroups: PathBuf, reads_stacks: bool, dry_run: bool) -> io::Result<Self> {
+        let mut detector = hang::Detector::new(Roots { proc, pod_logs, cgroups })?;
+        detector.manner = hang::Manner { reads_stacks, dry_run };
+        Ok(Self(Mutex::new(detector)))
     }
 
     fn sample(&self, py: Python, targets: &Targets, now: f64) -> PyResult<(Vec<Statement>, f64)> {
@@ -42,12 +79,15 @@ impl Detector {
         let (statements, pause) =
             py.detach(|| self.0.lock().unwrap_or_else(PoisonError::into_inner).sample(&targets.0, now));
         let convert = |(pod, statement)| {
-            let (is_hung, reason, evidence) = match statement {
-                hang::Statement::Hung { reason, evidence } => (true, Some(reason.name()), evidence),
-                hang::Statement::StillHung => (true, None, String::new()),
-                hang::Statement::NotHung => (false, None, String::new()),
+            let (kind, reason, evidence, snapshot) = match statement {
+                hang::Statement::Hung { reason, evidence, snapshot } => {
+                    ("hung", Some(reason.name()), evidence, Some(snapshot))
+                }
+                hang::Statement::StillHung => ("still hung", None, String::new(), None),
+                hang::Statement::Moved(snapshot) => ("moved", None, String::new(), Some(snapshot)),
+                hang::Statement::NotHung => ("not hung", None, String::new(), None),
             };
-            Ok(Statement { pod: Py::new(py, PodRef::from(pod))?, is_hung, reason, evidence })
+            Ok(Statement { pod: Py::new(py, PodRef::from(pod))?, kind, reason, evidence, snapshot })
         };
         Ok((statements.into_iter().map(convert).collect::<PyResult<_>>()?, pause.as_secs_f64()))
     }

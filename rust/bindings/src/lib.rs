@@ -34,7 +34,7 @@ mod _core {
     };
     #[cfg(target_os = "linux")]
     #[pymodule_export]
-    use crate::hang::{Detector, Statement, Targets};
+    use crate::hang::{Detector, StackReader, Statement, Targets};
     #[pymodule_export]
     use crate::history::{Alert, FinalVerdict, Incident, IncidentWrite, Ledger};
     #[pymodule_export]

@@ -44,6 +44,11 @@ impl Verdict {
     }
 
     #[getter]
+    fn culprit(&self) -> Option<(String, String)> {
+        self.0.culprit.as_deref().cloned()
+    }
+
+    #[getter]
     fn exit_code(&self) -> Option<i32> {
         self.0.exit_code
     }

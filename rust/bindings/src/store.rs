@@ -7,6 +7,7 @@ use lastcall_core::policy::FindingKind;
 use lastcall_core::rules::Outcome;
 use lastcall_core::store::{self, Now, Target, Watched};
 use lastcall_core::wire;
+use lastcall_core::workload::stacks;
 use pyo3::prelude::*;
 
 use crate::admission::{Selector, Teardowns};
@@ -209,6 +210,12 @@ impl Store {
     fn take_incidents(&mut self, py: Python) -> Option<(Vec<Incident>, Vec<String>)> {
         let (stored, complaints) = py.detach(|| self.0.take_incidents())?;
         Some((stored.into_iter().map(Incident).collect(), complaints))
+    }
+
+    fn stacks(&mut self, py: Python, target: (Option<Engine>, String), now: f64) -> Vec<(String, String)> {
+        let target = Target { engine: target.0.map(|it| it.0), name: target.1 };
+        let gangs = py.detach(|| self.0.stacks(&target, from_seconds(now)));
+        gangs.into_iter().map(|(diagnosis, groups)| (diagnosis.sentence, stacks::to_json(&groups))).collect()
     }
 
     fn stuck_now(&mut self, py: Python, now: f64) -> Vec<Incident> {

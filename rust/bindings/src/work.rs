@@ -102,6 +102,7 @@ pub struct Opening {
     episode: String,
     finding: String,
     note: Option<String>,
+    insight: u8,
     report: Option<Py<Report>>,
 }
 
@@ -238,6 +239,7 @@ fn one(py: Python, item: WorkItem) -> PyResult<Py<PyAny>> {
             finding: it.episode.finding.name().into(),
             pod: pod(it.pod)?,
             note: it.note,
+            insight: it.insight,
             report: it.report.map(|it| report(py, it)).transpose()?,
         }
         .into_py_any(py),

@@ -34,15 +34,4 @@ def on_spark():
         assert context.parallelize([0], 1).map(step).sum() == 1
 
 
-def on_gloo():
-    import torch
-    import torch.distributed as distributed
-
-    rank = int(os.environ["JOB_COMPLETION_INDEX"])
-    distributed.init_process_group("gloo", f"tcp://{STATE}-0:29500", rank=rank, world_size=2)
-    total = torch.tensor(step() if rank == 0 else 1)
-    distributed.all_reduce(total)
-    assert total == 2
-
-
-{"dask": on_dask, "spark": on_spark, "gloo": on_gloo}[ENGINE]()
+{"dask": on_dask, "spark": on_spark}[ENGINE]()

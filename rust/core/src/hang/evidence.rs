@@ -29,18 +29,16 @@ pub fn describe(target: &Target, hang: Hang, lasted: Duration, seen: Seen, root:
     let lasted = format_duration(Duration::from_secs(lasted.as_secs()));
     let mut text = format!("{lack} for {lasted} from {}.", names.collect::<Vec<_>>().join(" and "));
 
-    let millis = seen.during.as_millis().max(1);
-    let rate = |bytes: u64| u128::from(bytes) * 1000 / millis;
-    let hundredths = seen.cpu.as_millis() * 10_000 / millis;
-    let _ = write!(
-        text,
-        " Seen: {}.{:02}% of a core, {} B/s of traffic",
-        hundredths / 100,
-        hundredths % 100,
-        rate(seen.traffic)
-    );
-    text +=
-        &seen.disk.map_or_else(|| "; disks cannot be seen.".into(), |bytes| format!(", {} B/s on disks.", rate(bytes)));
+    if let millis @ 1.. = seen.during.as_millis() {
+        let (rate, hundredths) =
+            (|bytes: u64| u128::from(bytes) * 1000 / millis, seen.cpu.as_millis() * 10_000 / millis);
+        let (whole, part, traffic) = (hundredths / 100, hundredths % 100, rate(seen.traffic));
+        let _ = write!(text, " Seen: {whole}.{part:02}% of a core, {traffic} B/s of traffic");
+        let _ = match seen.disk {
+            Some(bytes) => write!(text, ", {} B/s of disk I/O or new page cache.", rate(bytes)),
+            None => write!(text, "; disks cannot be seen."),
+        };
+    }
 
     let work: Vec<_> = all.iter().filter(|process| process.part == Part::Work).collect();
     let _ = write!(text, " Processes: {}.", excerpt(&Tree::new(&work, root).describe(), TREE_BYTES));
@@ -80,10 +78,8 @@ impl Tree {
             if stat.threads > 1 {
                 let _ = write!(label, ", {} threads", stat.threads);
             }
-            // Without the right to trace the process, it reads 0.
-            let channel = (place < MAX_CHANNELS).then(|| root.read(pid, "wchan")).flatten();
-            if let Some(channel) = channel.filter(|channel| !matches!(*channel, b"" | b"0")) {
-                let _ = write!(label, ", in {}", excerpt(&String::from_utf8_lossy(channel), 40));
+            if let Some(channel) = (place < MAX_CHANNELS).then(|| root.wait_channel(*pid, *pid)).flatten() {
+                let _ = write!(label, ", in {}", excerpt(&channel, 40));
             }
             let has_parent = processes.binary_search_by_key(&stat.parent, |it| it.pid).is_ok();
             children.entry(if has_parent { stat.parent } else { 0 }).or_default().push((*pid, label + ")"));

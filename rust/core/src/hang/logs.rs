@@ -91,7 +91,7 @@ impl Lines {
 }
 
 pub struct Log {
-    path: PathBuf,
+    pub path: PathBuf,
     lines: Lines,
     /// The file, which stays open through a rotation, and how much of it has been read.
     open: Option<(File, u64)>,

@@ -2,12 +2,15 @@
 //!
 //! Doubt means alive: whatever cannot be read counts as progress, and time that was not observed does not count.
 
+mod cpu;
 mod disk;
 mod evidence;
 mod logs;
+mod stacks;
 mod target;
 mod tracker;
 mod usage;
+mod writing;
 
 use std::io;
 use std::path::PathBuf;
@@ -17,6 +20,7 @@ use foldhash::HashMap;
 
 pub use disk::DiskUse;
 pub use logs::{Lines, Output};
+pub use stacks::{Snapshot, StackReader, python_stack};
 pub use target::Target;
 
 use crate::plan::PodRef;
@@ -55,13 +59,24 @@ pub enum Statement {
     Hung {
         reason: Hang,
         evidence: String,
+        snapshot: Snapshot,
     },
+    /// Its stacks are to be read again, as a rank that is only silent goes on from where it was.
+    Moved(Snapshot),
     /// For a verdict that is waiting.
     StillHung,
     NotHung,
 }
 
+/// What the operator has asked of the agent.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Manner {
+    pub reads_stacks: bool,
+    pub dry_run: bool,
+}
+
 pub struct Detector {
+    pub manner: Manner,
     scanner: Scanner,
     roots: Roots,
     /// By the pod's UID.
@@ -70,7 +85,8 @@ pub struct Detector {
 
 impl Detector {
     pub fn new(roots: Roots) -> io::Result<Self> {
-        Ok(Self { scanner: Scanner::new(Root::open(&roots.proc)?), roots, trackers: HashMap::default() })
+        let scanner = Scanner::new(Root::open(&roots.proc)?);
+        Ok(Self { manner: Manner::default(), scanner, roots, trackers: HashMap::default() })
     }
 
     /// Samples the pods that are due. Returns what has to be written, and how long until another is due.
@@ -81,7 +97,7 @@ impl Detector {
             let kept = before.remove(&target.pod.uid).filter(|tracker| tracker.follows(target));
             let mut tracker = kept.unwrap_or_else(|| Tracker::new(target, &self.roots, now));
             if tracker.due <= now {
-                let needs_a_look = tracker.sample_cheaply(target, &mut self.scanner.root, now);
+                let needs_a_look = tracker.sample_cheaply(target, &mut self.scanner.root, &self.roots, now);
                 due.push((target, tracker, needs_a_look));
             } else {
                 self.trackers.insert(target.pod.uid.clone(), tracker);
@@ -94,8 +110,9 @@ impl Detector {
         for (target, mut tracker, needs_a_look) in due {
             let members = pods.get(&*target.pod.uid).map_or(&[][..], Vec::as_slice);
             let processes = needs_a_look.then(|| tracker.look(target, root, members, &self.roots)).flatten();
-            let statement = tracker.conclude(target, root, processes.as_deref(), now);
-            statements.extend(statement.map(|statement| (target.pod.clone(), statement)));
+            let statement = tracker.conclude(target, self.manner, root, processes.as_deref(), now);
+            let moved = tracker.stacks_due(target, self.manner, processes, now).map(Statement::Moved);
+            statements.extend(statement.into_iter().chain(moved).map(|statement| (target.pod.clone(), statement)));
             self.trackers.insert(target.pod.uid.clone(), tracker);
         }
         let next = self.trackers.values().map(|tracker| tracker.due.saturating_sub(now)).min();

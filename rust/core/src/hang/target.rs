@@ -13,6 +13,7 @@ use crate::rules::hang::{confirming_period, instance, is_about, is_still_startin
 use crate::rules::roles::Resolved;
 use crate::rules::{Facts, Outcome, judge};
 use crate::time::Time;
+use crate::workload::stacks::Details;
 use crate::workload::{Membership, Purpose};
 
 /// Parts of the names of runtime classes whose processes are hidden from the node.
@@ -26,6 +27,8 @@ pub struct Target {
     /// The IDs of the sidecars that run, and of the mesh proxies, whose chatter is no work.
     pub(super) sidecars: Vec<String>,
     pub(super) proxies: Vec<String>,
+    /// The logs of the sidecars that may be shipping what the work writes to a file.
+    pub(super) shippers: Vec<PathBuf>,
     /// Each one's path, if it has one, and period.
     pub(super) probes: Vec<(String, Duration)>,
     /// Its orphans cannot be told from an exec session.
@@ -39,6 +42,8 @@ pub struct Target {
     pub(super) confirm_every: Option<Duration>,
     /// The reason of the statement that it bears, and whether that is about the present containers.
     pub(super) stated: Option<(String, bool)>,
+    pub(super) details: Option<Details>,
+    pub(super) allows_stacks: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -60,7 +65,8 @@ impl Target {
         if is_over && outcome != Outcome::Succeeded {
             return None;
         }
-        let Resolved { roles, policy: settings, opted_out, .. } = Resolved::new(pod, facts.namespace, policy);
+        let Resolved { roles, policy: settings, opted_out, refuses_stacks, .. } =
+            Resolved::new(pod, facts.namespace, policy);
         let membership = Membership::of(pod);
         let is_watched = !is_over
             && (outcome != Outcome::Ignored
@@ -77,6 +83,7 @@ impl Target {
         let others = running().filter(|container| work.iter().all(|work| work.name != container.name));
         let is_proxy = |it: &&Container| KnownSidecar::recognise(&it.name, &it.image) == Some(KnownSidecar::Mesh);
         let (proxies, sidecars): (Vec<_>, Vec<_>) = others.partition(is_proxy);
+        let may_ship = |it: &&&Container| KnownSidecar::recognise(&it.name, &it.image).is_none();
         let probes = running().flat_map(|container| &container.probes);
         // The pattern is of the mains' lines. An init container has its own.
         let is_initialising = running().any(Container::is_init_step);
@@ -86,6 +93,7 @@ impl Target {
         let is_awaited = judgement.hold.is_none() || membership.is_some_and(|it| !it.fails_for_a_hang);
         Some(Self {
             pod: pod.into(),
+            shippers: sidecars.iter().filter(may_ship).map(|it| Work::of(pod, it).log).collect(),
             sidecars: sidecars.into_iter().map(id_of).collect(),
             proxies: proxies.into_iter().map(id_of).collect(),
             work,
@@ -96,7 +104,9 @@ impl Target {
             pattern: settings.output_timeout.and(settings.progress_pattern.clone()).filter(|_| !is_initialising),
             period: sampling_period(&settings),
             confirm_every: (would_fail && is_awaited).then(|| confirming_period(&settings)),
-            stated: statement.map(|it| (it.reason.to_string(), is_about(it, pod, &roles))),
+            stated: statement.map(|it| (it.reason.to_string(), is_about(it, Details::read(pod).as_ref(), pod, &roles))),
+            details: Details::read(pod),
+            allows_stacks: !refuses_stacks,
         })
     }
 }

@@ -3,13 +3,16 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use super::cpu::{WORK_CPU, micros};
 use super::disk::Cgroups;
 use super::logs::{Lines, Log, Output};
 use super::target::Work;
-use super::usage::{self, Meter, Process, Reading, Seen, WORK_CPU, micros};
-use super::{Hang, Roots, Statement, Target, evidence};
+use super::usage::{self, Life, Meter, Process, Reading, Seen};
+use super::writing::Writing;
+use super::{Hang, Manner, Roots, Snapshot, Statement, Target, evidence};
 use crate::policy::Grace;
 use crate::procfs::{Member, Root};
+use crate::workload::stacks::Details;
 
 /// A sample that is later than this, beyond a whole period, means that the node or the agent stood still.
 const STALL: Duration = Duration::from_secs(2);
@@ -39,6 +42,9 @@ pub struct Tracker {
     pattern: Option<Arc<str>>,
     /// None if the pattern cannot be used.
     logs: Option<Vec<Log>>,
+    /// The sidecars', which come and go without the work's silence being broken.
+    shipped: Vec<Log>,
+    lines: Option<Lines>,
     cgroups: Option<Cgroups>,
 
     pub due: Duration,
@@ -51,6 +57,7 @@ pub struct Tracker {
     is_alive: bool,
     before: Option<Reading>,
     meter: Meter,
+    writing: Writing,
     /// The process that last showed life, which is likely to again.
     busiest: Option<Process>,
 
@@ -58,6 +65,7 @@ pub struct Tracker {
     said: Option<Hang>,
     said_at: Duration,
     retry_after: Duration,
+    stacks_read_at: Duration,
 }
 
 impl Tracker {
@@ -69,7 +77,9 @@ impl Tracker {
         Self {
             work: target.work.clone(),
             pattern: target.pattern.clone(),
-            logs: lines.map(follow),
+            logs: lines.clone().map(follow),
+            shipped: Vec::new(),
+            lines,
             cgroups: None,
             due: now,
             sampled: now,
@@ -79,10 +89,12 @@ impl Tracker {
             is_alive: false,
             before: None,
             meter: Meter::default(),
+            writing: Writing::default(),
             busiest: None,
             said: None,
             said_at: now,
             retry_after: Duration::ZERO,
+            stacks_read_at: now,
         }
     }
 
@@ -91,13 +103,14 @@ impl Tracker {
     }
 
     /// The cheap part of a sample. True if all the pod's processes have to be read too.
-    pub fn sample_cheaply(&mut self, target: &Target, root: &mut Root, now: Duration) -> bool {
+    pub fn sample_cheaply(&mut self, target: &Target, root: &mut Root, roots: &Roots, now: Duration) -> bool {
         let elapsed = now.saturating_sub(std::mem::replace(&mut self.sampled, now));
         self.step = if now > self.due + target.period + STALL { Duration::ZERO } else { elapsed };
         let logs = self.logs.as_mut().filter(|logs| !logs.is_empty());
         let output = logs.and_then(|logs| logs.iter_mut().map(Log::read).max()).unwrap_or(Output::Progress);
+        let output = output.max(self.read_shipped(target, roots));
         if output == Output::Progress {
-            self.silent = Silence::BROKEN;
+            (self.silent, self.writing) = (Silence::BROKEN, Writing::default());
         } else {
             self.silent.lasted += self.step;
         }
@@ -111,6 +124,17 @@ impl Tracker {
             self.before = None;
         }
         needs_a_look
+    }
+
+    fn read_shipped(&mut self, target: &Target, roots: &Roots) -> Output {
+        let paths: Vec<_> = target.shippers.iter().map(|it| roots.pod_logs.join(it)).collect();
+        self.shipped.retain(|log| paths.contains(&log.path));
+        for path in paths {
+            if self.shipped.iter().all(|log| log.path != path) {
+                self.shipped.extend(self.lines.clone().map(|lines| Log::follow(path, lines)));
+            }
+        }
+        self.shipped.iter_mut().map(Log::read).max().unwrap_or_default()
     }
 
     fn is_gathering_evidence(&self, target: &Target) -> bool {
@@ -141,14 +165,20 @@ impl Tracker {
         match (self.before.take(), &reading) {
             (_, None) => (self.idle, self.silent) = (Silence::BROKEN, Silence::BROKEN),
             (None, Some(_)) => self.meter.seen = Seen::default(),
-            (Some(before), Some(now)) if self.meter.shows_life(target, &before, now, self.step) => {
-                (self.idle, self.busiest) = (Silence::BROKEN, now.busiest(&before).cloned());
-                if !self.is_gathering_evidence(target) {
-                    self.meter.seen = Seen::default();
+            (Some(before), Some(now)) => {
+                let (life, moved) = self.meter.measure(target, &before, now, self.step);
+                target.output_timeout.inspect(|timeout| self.writing.note(moved, self.step, *timeout));
+                match life {
+                    Life::Shown => {
+                        (self.idle, self.busiest) = (Silence::BROKEN, now.busiest(&before).cloned());
+                        if !self.is_gathering_evidence(target) {
+                            self.meter.seen = Seen::default();
+                        }
+                    }
+                    Life::None if !self.is_alive => self.idle.lasted += self.step,
+                    Life::None | Life::InDoubt => {}
                 }
             }
-            _ if self.is_alive => {}
-            _ => self.idle.lasted += self.step,
         }
         self.before = reading;
         self.before.as_ref().filter(|_| self.hang(target).is_some()).map(|reading| reading.processes.clone())
@@ -158,7 +188,7 @@ impl Tracker {
         let silent = if target.pattern.is_some() { Hang::NoProgress } else { Hang::Silent };
         let silences = [
             (Hang::Idle, self.idle.left_of(target.idle_timeout)),
-            (silent, self.silent.left_of(target.output_timeout)),
+            (silent, self.silent.left_of(target.output_timeout).filter(|_| !self.writing.puts_it_off())),
         ];
         let over = silences.into_iter().filter(|(_, left)| *left == Some(Duration::ZERO)).map(|(hang, _)| hang);
         over.min_by_key(|hang| Some(*hang) != self.said)
@@ -168,6 +198,7 @@ impl Tracker {
     pub fn conclude(
         &mut self,
         target: &Target,
+        manner: Manner,
         root: &mut Root,
         processes: Option<&[Process]>,
         now: Duration,
@@ -197,12 +228,36 @@ impl Tracker {
             let lasted = if reason == Hang::Idle { self.idle.lasted } else { self.silent.lasted };
             let evidence =
                 evidence::describe(target, reason, lasted, self.meter.seen, root, processes.unwrap_or_default());
-            Statement::Hung { reason, evidence }
+            let containers = target.work.iter().map(|it| it.instance.clone()).collect();
+            let details = Details::new(containers, lasted.as_secs(), manner.dry_run);
+            self.stacks_read_at = now;
+            let readable = processes.filter(|_| manner.reads_stacks && target.allows_stacks);
+            Statement::Hung { reason, evidence, snapshot: Snapshot::new(details, readable.unwrap_or_default()) }
         }))
+    }
+
+    /// Twice in a time-out, so that when the last rank of a gang is stated hung, every stack is of that hang.
+    pub fn stacks_due(
+        &mut self,
+        target: &Target,
+        manner: Manner,
+        processes: Option<Vec<Process>>,
+        now: Duration,
+    ) -> Option<Snapshot> {
+        let (processes, details) = processes.filter(|_| manner.reads_stacks).zip(target.details.as_ref())?;
+        let period = (target.idle_timeout.into_iter().chain(target.output_timeout).min()? / 2).max(FIRST_RETRY);
+        (now >= self.stacks_read_at + period).then(|| {
+            self.stacks_read_at = now;
+            Snapshot::new(details.clone(), if target.allows_stacks { &processes } else { &[] })
+        })
     }
 
     /// An earlier agent's statement is left alone, and unconfirmed, until this one knows better.
     fn may_still_stand(&self, reason: &str) -> bool {
-        !if reason == Hang::Idle.name() { self.idle } else { self.silent }.was_broken
+        if reason == Hang::Idle.name() {
+            !self.idle.was_broken
+        } else {
+            !self.silent.was_broken && !self.writing.puts_it_off()
+        }
     }
 }

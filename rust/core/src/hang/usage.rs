@@ -5,12 +5,11 @@ use std::time::Duration;
 use foldhash::HashMap;
 
 use super::Target;
+use super::cpu::{Cpu, micros};
 use super::disk::DiskUse;
-use crate::procfs::{Member, Root, Stat, Transport, parse_switches, parse_traffic, parse_transport};
+use crate::procfs::{Member, Root, Stat, Transport, parse_switches, parse_traffic, parse_transport, parse_udp6};
 
-/// A shell that polls each second takes up to 0.2% of a core, and so does a blocked JVM. In microseconds.
-pub(super) const WORK_CPU: Floor = Floor { a_second: 5_000, slack: 30_000 };
-/// An idle log shipper or collector takes more.
+/// Of them all, in microseconds. An idle log shipper or collector takes more than blocked work does.
 const SIDECAR_CPU: Floor = Floor { a_second: 10_000, slack: 40_000 };
 /// In bytes. Keep-alives stay below it.
 const TRAFFIC: Floor = Floor { a_second: 100, slack: 1_500 };
@@ -20,15 +19,18 @@ const PAGE_CACHE: Floor = Floor { a_second: 256, slack: 8 << 10 };
 const NOISE_DISCOUNT: u64 = 32;
 /// One probe's connection, request and answer.
 const PROBE_BYTES: u64 = 2_000;
-const MAX_THREADS: usize = 2_000;
+/// A connection that is refused, as for a shell that polls a port. So many a second are no traffic.
+const REFUSAL_BYTES: u64 = 200;
+const REFUSALS: u64 = 4;
+const MAX_THREADS: usize = 20_000;
 
 /// The processes of gVisor and of virtual machines, which hide the real ones.
 const MONITORS: [&str; 6] = ["runsc", "exe", "qemu", "cloud-hyperviso", "firecracker", "virtiofsd"];
 
 pub(super) struct Floor {
-    a_second: u64,
+    pub a_second: u64,
     /// For a counter that moves in steps.
-    slack: u64,
+    pub slack: u64,
 }
 
 impl Floor {
@@ -51,11 +53,22 @@ pub(super) enum Part {
     Sidecar,
 }
 
-#[derive(Clone, Debug)]
+/// The later variant wins.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Life {
+    None,
+    /// The time does not count.
+    InDoubt,
+    Shown,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub(super) struct Process {
     pub pid: u32,
     pub part: Part,
     pub stat: Stat,
+    /// Any of its threads is.
+    pub is_runnable: bool,
 }
 
 /// The processes that count, of a pod's `members`. None if any is in doubt.
@@ -92,8 +105,14 @@ pub(super) fn processes(target: &Target, root: &mut Root, members: &[Member]) ->
         target.proxies.iter().all(|id| id != container) && (target.host_pid || !is_visitor(**pid))
     });
     let part = |container| if target.work.iter().any(|work| work.id == container) { Part::Work } else { Part::Sidecar };
-    let mut processes: Vec<_> =
-        counted.map(|(&pid, (container, stat))| Process { pid, part: part(*container), stat: stat.clone() }).collect();
+    let (mut processes, mut budget) = (Vec::new(), MAX_THREADS);
+    for (&pid, (container, stat)) in counted {
+        budget = budget.checked_sub(stat.threads.try_into().ok()?)?;
+        let threads = (stat.state != 'R' && stat.threads > 1).then(|| root.threads(pid, MAX_THREADS).ok()).flatten();
+        let mut others = threads.into_iter().flatten().filter_map(|thread| root.thread_stat(pid, thread));
+        let is_runnable = stat.state == 'R' || others.any(|it| it.state == 'R');
+        processes.push(Process { pid, part: part(*container), stat: stat.clone(), is_runnable });
+    }
     processes.sort_unstable_by_key(|process| process.pid);
     Some(processes)
 }
@@ -113,7 +132,8 @@ impl Reading {
         // A process whose first thread has exited shows no network.
         let (pid, traffic) =
             processes.iter().find_map(|it| Some((it.pid, parse_traffic(root.read(it.pid, "net/dev")?)?)))?;
-        let transport = parse_transport(root.read(pid, "net/snmp")?)?;
+        let mut transport = parse_transport(root.read(pid, "net/snmp")?)?;
+        transport.packets = transport.packets.wrapping_add(root.read(pid, "net/snmp6").map_or(0, parse_udp6));
         let switches = reads_switches.then(|| switches(root, &processes)).flatten();
         Some(Self { processes, traffic, transport, switches, disk })
     }
@@ -123,9 +143,12 @@ impl Reading {
         of_part.map(|process| micros(process.stat.cpu)).fold(0, u64::saturating_add)
     }
 
-    fn find(&self, process: &Process) -> Option<&Stat> {
-        let place = self.processes.binary_search_by_key(&process.pid, |it| it.pid).ok()?;
-        Some(&self.processes[place].stat).filter(|stat| stat.start == process.stat.start)
+    pub fn by_pid(&self, pid: u32) -> Option<&Process> {
+        Some(&self.processes[self.processes.binary_search_by_key(&pid, |it| it.pid).ok()?])
+    }
+
+    pub fn find(&self, process: &Process) -> Option<&Stat> {
+        Some(&self.by_pid(process.pid)?.stat).filter(|stat| stat.start == process.stat.start)
     }
 
     /// The process of the work that has used the most since `before`.
@@ -147,10 +170,6 @@ fn switches(root: &mut Root, processes: &[Process]) -> Option<u64> {
     Some(total)
 }
 
-pub(super) fn micros(span: Duration) -> u64 {
-    span.as_micros().try_into().unwrap_or(u64::MAX)
-}
-
 /// What was used over a run of samples.
 #[derive(Clone, Copy, Debug, Default)]
 pub(super) struct Seen {
@@ -164,20 +183,24 @@ pub(super) struct Seen {
 /// Holds successive readings against the floors.
 #[derive(Default)]
 pub(super) struct Meter {
-    levels: [u64; 5],
+    cpu: Cpu,
+    levels: [u64; 4],
     /// From then on it is worth reading whether anything woke.
     pub has_had_traffic: bool,
     pub seen: Seen,
 }
 
 impl Meter {
-    pub fn shows_life(&mut self, target: &Target, before: &Reading, now: &Reading, within: Duration) -> bool {
+    /// Also returns the bytes that went to disks, and over the network.
+    pub fn measure(&mut self, target: &Target, before: &Reading, now: &Reading, within: Duration) -> (Life, [u64; 2]) {
         // A total falls where a process went without being waited for, and took its time with it.
         let cpu = |part| now.cpu(part).abs_diff(before.cpu(part));
         let has_talked = now.transport.packets != before.transport.packets;
         let traffic = now.traffic.abs_diff(before.traffic) / if has_talked { 1 } else { NOISE_DISCOUNT };
         let probes = target.probes.iter().map(|(_, period)| within.as_secs() / period.as_secs() + 1).sum();
         let of_probes = PROBE_BYTES * now.transport.accepted.saturating_sub(before.transport.accepted).min(probes);
+        let refused = now.transport.refused.saturating_sub(before.transport.refused);
+        let of_polling = REFUSAL_BYTES * refused.min(REFUSALS * (within.as_secs() + 1));
         // Traffic that wakes nobody but a mesh proxy is that proxy's own.
         let has_slept = now.switches.is_some() && now.switches == before.switches;
         let (disk, cached) = now.disk.zip(before.disk).map_or((0, 0), |(now, before)| {
@@ -186,9 +209,8 @@ impl Meter {
             (now.transferred.abs_diff(before.transferred).max(dirtied), now.cached.saturating_sub(before.cached))
         });
         let uses = [
-            (WORK_CPU, cpu(Part::Work)),
             (SIDECAR_CPU, cpu(Part::Sidecar)),
-            (TRAFFIC, if has_slept { 0 } else { traffic.saturating_sub(of_probes) }),
+            (TRAFFIC, if has_slept { 0 } else { traffic.saturating_sub(of_probes + of_polling) }),
             (DISK, disk),
             (PAGE_CACHE, cached),
         ];
@@ -201,15 +223,11 @@ impl Meter {
             during: self.seen.during + within,
             cpu: self.seen.cpu.saturating_add(Duration::from_micros(cpu(Part::Work))),
             traffic: self.seen.traffic.saturating_add(traffic),
-            disk: now.disk.map(|_| self.seen.disk.unwrap_or(0).saturating_add(disk)),
+            disk: now.disk.map(|_| self.seen.disk.unwrap_or(0).saturating_add(disk.max(cached))),
         };
-        // One that is runnable twice running is starved of CPU, and one that forks unseen children may be working.
-        let stirs = |process: &Process| {
-            let now = &process.stat;
-            before
-                .find(process)
-                .is_some_and(|was| (was.state, now.state) == ('R', 'R') || was.page_faults != now.page_faults)
-        };
-        is_busy || now.processes.iter().any(stirs)
+        // One that forks unseen children may be working.
+        let forks = |it: &Process| before.find(it).is_some_and(|was| was.page_faults != it.stat.page_faults);
+        let life = self.cpu.measure(before, now, within);
+        (if is_busy || now.processes.iter().any(forks) { Life::Shown } else { life }, [disk.max(cached), traffic])
     }
 }

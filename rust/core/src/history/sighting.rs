@@ -125,7 +125,9 @@ impl Sighting {
         }
         self.workload.merge(other.workload);
         self.holders.append(&mut other.holders);
-        self.culprits.append(&mut other.culprits);
+        if self.culprits != other.culprits {
+            self.culprits.append(&mut other.culprits);
+        }
     }
 }
 

@@ -105,9 +105,6 @@ impl Spell {
         if it.finding == sighting.finding && !sighting.message.is_empty() {
             (it.message, it.hint) = (sighting.message.clone(), sighting.hint.clone());
         }
-        if !sighting.culprits.is_empty() {
-            it.culprits = sighting.culprits.iter().take(MAX_PODS).cloned().collect();
-        }
         it.stuck_at = it.stuck_at.or(sighting.stuck_at.map(Time::floor));
         it.stalled.clone_from(&sighting.stalled);
         (self.dry_run, self.fading) = (sighting.dry_run, None);
@@ -142,8 +139,11 @@ impl Spell {
         it.ending = if it.verdict.as_ref().is_some_and(|it| it.dry_run) { Ending::WouldEnd } else { Ending::Open };
     }
 
-    fn join(&mut self, Sighting { workload, holders, .. }: &Sighting, to: Time, counted: &mut Counted) {
+    fn join(&mut self, Sighting { workload, holders, culprits, .. }: &Sighting, to: Time, counted: &mut Counted) {
         let it = &mut self.incident;
+        if !culprits.is_empty() {
+            it.culprits = culprits.iter().take(MAX_PODS).cloned().collect();
+        }
         it.labels.extend(workload.labels.clone());
         match &workload.pod_labels {
             Some(labels) if it.pod_count == 0 => it.pod_labels.clone_from(labels),

@@ -87,6 +87,8 @@ pub struct Trouble {
     pub has_event: bool,
     /// Not while lastcall is about to end the pod.
     pub has_message: bool,
+    /// How much the stacks have added: nothing, where the ranks are, or a culprit. Each step is worth another Event.
+    pub insight: u8,
 }
 
 impl Needs {
@@ -155,6 +157,11 @@ impl<'p> Plan<'p> {
                 && !self.is_misconfigured()
                 && (!will_end || self.is_slow_to_start(&episode.finding)),
             has_message: !will_end && self.owed(installation, true).next().is_some(),
+            insight: (judgement
+                .findings()
+                .filter(|it| it.kind == episode.finding)
+                .find_map(|it| it.diagnosis.as_ref()))
+            .map_or(0, |it| 1 + u8::from(!it.culprits.is_empty())),
         });
         let troubles = troubles.collect();
         self.needs = Needs {

@@ -7,6 +7,7 @@ use crate::policy::{FindingKind, Policy};
 use crate::rules::failure_policy::possible_actions;
 use crate::rules::findings::Finding;
 use crate::rules::{Facts, Judgement, Outcome, Reason, Verdict, is_hopeless};
+use crate::text::excerpt;
 use crate::time::Time;
 use crate::workload::{Attempt, Ending, is_uncounted, rank_of};
 
@@ -63,9 +64,13 @@ pub fn attempt(pod: &Pod, facts: &Facts, judgement: &Judgement, now: Time) -> At
         !it.kind.is_before_start() || is_hopeless(pod, it) || judgement.stuck_at(it).is_some_and(|at| at <= now)
     };
     let trouble = judgement.built_in_finding.as_ref().filter(is_trouble);
+    let exit = cause.container.filter(|_| cause.exit_code.is_some()).and_then(|index| pod.containers[index].exit());
     Attempt {
         pod: pod.meta.name.to_string(),
         rank: rank_of(pod),
+        node: excerpt(&pod.node, 253).into_owned(),
+        exited: exit.and_then(|it| it.at).or(cause.record.as_ref().map(|it| it.at)).or_else(|| pod.last_change()),
+        exit_code: cause.exit_code,
         phase: pod.phase,
         created: pod.meta.created,
         started: pod.start_time,

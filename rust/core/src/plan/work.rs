@@ -106,6 +106,7 @@ pub struct Opening {
     pub episode: EpisodeId,
     /// For an Event.
     pub note: Option<String>,
+    pub insight: u8,
     /// For the webhooks.
     pub report: Option<Report>,
 }
@@ -238,6 +239,7 @@ impl Plan<'_> {
             pod: self.pod_ref(),
             episode: trouble.episode.clone(),
             note: verdict.and_then(|verdict| self.describe_trouble(&verdict.about(&trouble.episode.finding))),
+            insight: trouble.insight,
             report: trouble.has_message.then(|| self.report(Some(&trouble.episode), installation, since)),
         }
     }

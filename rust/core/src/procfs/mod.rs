@@ -8,7 +8,7 @@ mod signal;
 mod stat;
 
 pub use cgroup::{Membership, parse_cgroup};
-pub use net::{Transport, parse_peers, parse_traffic, parse_transport};
+pub use net::{Transport, parse_peers, parse_traffic, parse_transport, parse_udp6};
 pub use root::Root;
 pub use scanner::{Member, Process, Scanner};
 pub use signal::{Target, pidfd_works};

@@ -22,6 +22,8 @@ pub fn parse_traffic(file: &[u8]) -> Option<u64> {
 pub struct Transport {
     /// Connections that have come in.
     pub accepted: u64,
+    /// Those that it has tried in vain.
+    pub refused: u64,
     /// Segments and datagrams, both ways.
     pub packets: u64,
 }
@@ -34,7 +36,15 @@ pub fn parse_transport(file: &[u8]) -> Option<Transport> {
         named.try_fold(0, |total: u64, (_, value)| Some(total.wrapping_add(value.parse().ok()?)))
     };
     let (segments, datagrams) = (sum("Tcp:", &["InSegs", "OutSegs"])?, sum("Udp:", &["InDatagrams", "OutDatagrams"])?);
-    Some(Transport { accepted: sum("Tcp:", &["PassiveOpens"])?, packets: segments.wrapping_add(datagrams) })
+    let (accepted, refused) = (sum("Tcp:", &["PassiveOpens"])?, sum("Tcp:", &["AttemptFails"])?);
+    Some(Transport { accepted, refused, packets: segments.wrapping_add(datagrams) })
+}
+
+/// The datagrams over IPv6, both ways, from `snmp6`. The segments of `snmp` are those of both versions.
+pub fn parse_udp6(file: &[u8]) -> u64 {
+    let counters = lines(file).filter_map(|line| line.split_once(char::is_whitespace));
+    let datagrams = counters.filter(|(name, _)| matches!(*name, "Udp6InDatagrams" | "Udp6OutDatagrams"));
+    datagrams.filter_map(|(_, count)| count.trim().parse().ok()).fold(0, u64::wrapping_add)
 }
 
 /// The far end of each established connection, from `tcp` or `tcp6`.

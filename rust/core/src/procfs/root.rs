@@ -122,6 +122,22 @@ impl Root {
         parse_stat(self.read(pid, "stat")?)
     }
 
+    pub(crate) fn thread_stat(&mut self, pid: u32, thread: u32) -> Option<Stat> {
+        parse_stat(self.read(format_args!("{pid}/task/{thread}"), "stat")?)
+    }
+
+    /// Where in the kernel a thread sleeps. None without the right to trace it.
+    pub(crate) fn wait_channel(&mut self, pid: u32, thread: u32) -> Option<String> {
+        let name = self.read(format_args!("{pid}/task/{thread}"), "wchan").filter(|it| !matches!(*it, b"" | b"0"))?;
+        Some(String::from_utf8_lossy(name).into_owned())
+    }
+
+    /// The name of the file that a process runs. None without the right to trace it.
+    pub(crate) fn program(&self, pid: u32) -> Option<String> {
+        let path = rustix::fs::readlinkat(&self.directory, format!("{pid}/exe"), Vec::new()).ok()?;
+        path.to_string_lossy().rsplit('/').next().map(String::from)
+    }
+
     /// Whether a container's first process is the pod's pause process, whatever a status calls it.
     ///
     /// The kubelet mounts a termination log from `UID/containers/` into every container but the sandbox.

@@ -4,6 +4,7 @@ use std::cell::Cell;
 
 use super::custom::Ruling;
 use super::first_seen::Symptom;
+use super::hang::Stated;
 use super::membership::membership;
 use super::problems::start_problem;
 use super::roles::{Resolved, Role, has_named_mains};
@@ -27,6 +28,7 @@ pub struct RuleContext<'c> {
     pub may_end_soon: bool,
     pub finding_changes: Cell<Option<Time>>,
     pub ruling: Ruling,
+    pub(super) stated: Option<Stated<'c>>,
     pub progress: Progress,
     /// Those that only the rules can see, for a watcher to keep clocks of.
     pub symptoms: Vec<Symptom>,
@@ -47,6 +49,7 @@ impl<'c> RuleContext<'c> {
             may_end_soon,
             finding_changes,
             ruling,
+            stated: Stated::of(pod, &resolved.roles),
             progress,
             symptoms,
         };

@@ -1,5 +1,6 @@
 //! What the agent's statement that a pod is hung counts for.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use super::context::RuleContext;
@@ -10,7 +11,8 @@ use super::{Cause, Reason};
 use crate::api::pod::{Condition, ConditionKind, Container, Pod, RestartPolicy};
 use crate::policy::{OnHang, PodPolicy};
 use crate::time::Time;
-use crate::workload::{Engine, Gang, Owner, Progress, Tie, has_steps_left};
+use crate::workload::stacks::{Comparison, Details, Diagnosis, Header};
+use crate::workload::{Engine, Gang, Owner, Progress, StackNews, Tie, has_steps_left};
 
 /// For a write that is slow, and a clock that is a little off.
 const MARGIN: Duration = Duration::from_secs(5);
@@ -49,10 +51,29 @@ pub fn watched<'p>(pod: &'p Pod, roles: &'p [Role]) -> impl Iterator<Item = (usi
     containers.filter(|(index, container)| matches!(roles[*index], Role::Init | Role::Main) && container.is_running())
 }
 
-/// Whether the statement is about just the instances that run now.
-pub fn is_about(statement: &Condition, pod: &Pod, roles: &[Role]) -> bool {
-    let is_named = |(_, it): (usize, &Container)| !instance(it).is_empty() && statement.message.contains(instance(it));
-    watched(pod, roles).next().is_some() && watched(pod, roles).all(is_named)
+/// Whether the statement is about just the instances that run now. One that has no details names them in its sentence.
+pub fn is_about(statement: &Condition, header: Option<&Header>, pod: &Pod, roles: &[Role]) -> bool {
+    let is_named =
+        |id: &str| header.map_or(statement.message.contains(id), |it| it.containers.iter().any(|it| it == id));
+    let mut instances = watched(pod, roles).map(|(_, it)| instance(it)).peekable();
+    instances.peek().is_some() && instances.all(|id| !id.is_empty() && is_named(id))
+}
+
+/// The agent's statement, unless it is of a container that has since ended or been replaced.
+#[derive(Clone, Copy)]
+pub(super) struct Stated<'c> {
+    condition: &'c Condition<'c>,
+    by_a_dry_run: bool,
+    has_stacks: bool,
+}
+
+impl<'c> Stated<'c> {
+    pub fn of(pod: &'c Pod<'c>, roles: &[Role]) -> Option<Self> {
+        let (condition, header) = (pod.condition_true(ConditionKind::Hung)?, Details::read::<Header>(pod));
+        let (by_a_dry_run, has_stacks) =
+            header.as_ref().map(|it| (it.dry_run, it.stacks.is_some())).unwrap_or_default();
+        is_about(condition, header.as_ref(), pod, roles).then_some(Self { condition, by_a_dry_run, has_stacks })
+    }
 }
 
 /// Work may be waiting for a container that is still on its way, as through a long pull.
@@ -65,10 +86,32 @@ pub fn is_still_starting(pod: &Pod, roles: &[Role]) -> bool {
 }
 
 impl<'c> RuleContext<'c> {
-    /// The agent's statement, unless it is of a container that has since ended or been replaced.
     pub(super) fn hang(&self) -> Option<&'c Condition<'c>> {
-        let (pod, roles) = (self.pod, &self.resolved.roles);
-        pod.condition_true(ConditionKind::Hung).filter(|statement| is_about(statement, pod, roles))
+        self.stated.map(|it| it.condition)
+    }
+
+    /// The pods that it can only make progress with.
+    fn own_gang(&self) -> Option<&'c Gang> {
+        match self.tie() {
+            Tie::Nobody => None,
+            Tie::Siblings => self.facts.siblings,
+            Tie::Group => self.facts.group,
+        }
+    }
+
+    /// What the stacks of its gang say, or else its own.
+    pub(super) fn diagnosis(&self) -> Option<Arc<Diagnosis>> {
+        if let Some(gang) = self.own_gang() {
+            return gang.diagnosis.clone();
+        }
+        let mut alone = self.stated.filter(|it| it.has_stacks).map(|_| Comparison::default())?;
+        alone.add(self.pod);
+        alone.conclude().map(|(diagnosis, _)| Arc::new(diagnosis))
+    }
+
+    /// Its gang's stacks are about to be compared, and no word of the hang is to go without that.
+    fn awaits_a_diagnosis(&self) -> bool {
+        self.own_gang().is_some_and(|it| it.stack_news == StackNews::Arrived) && !self.is_left_of_an_ending()
     }
 
     /// Also keeps a watcher's clock of when it heard the statement.
@@ -87,7 +130,8 @@ impl<'c> RuleContext<'c> {
         // The node's clock can be ahead, so a watcher goes by its own too.
         let heard = self.first_seen(symptom).map_or(confirmed, |heard| heard.min(confirmed));
         let is_fresh = confirmed <= self.now + fresh_for && !self.has_passed(heard + fresh_for);
-        match (is_still_starting(pod, roles), is_fresh) {
+        let is_in_earnest = self.resolved.policy.dry_run || self.stated.is_none_or(|it| !it.by_a_dry_run);
+        match (is_still_starting(pod, roles), is_fresh && is_in_earnest) {
             (true, _) => Progress::AtWork,
             (false, false) => Progress::Unconfirmed,
             (false, true) => Progress::Hung,
@@ -136,7 +180,7 @@ impl<'c> RuleContext<'c> {
             return Some(stated);
         }
         let quiet = self.quiet_at();
-        let is_working = self.progress_of_others() == Progress::AtWork;
+        let is_working = self.progress_of_others() == Progress::AtWork || self.awaits_a_diagnosis();
         (!is_working && quiet.is_none_or(|quiet| self.has_passed(quiet))).then(|| stated.max(quiet.unwrap_or(stated)))
     }
 
@@ -151,6 +195,7 @@ impl<'c> RuleContext<'c> {
         self.progress == Progress::Hung
             && self.fails_for_a_hang()
             && !self.minimum_is_unknown()
+            && !self.awaits_a_diagnosis()
             && !self.progress_of_others().may_be_at_work()
             && self.quiet_at().is_none_or(|quiet| self.has_passed(quiet))
             && (!self.may_be_done() || has_steps_left(self.pod))

@@ -44,7 +44,7 @@ use std::sync::Arc;
 use crate::api::pod::Pod;
 use crate::policy::{ENABLED, FindingKind, Place, PodPolicy, Policy};
 use crate::time::{Time, earliest};
-use crate::workload::{self, Member, Progress};
+use crate::workload::{self, Member, Progress, Tie};
 use context::RuleContext;
 use custom::{Matched, Ruling};
 use findings::Finding;
@@ -185,6 +185,19 @@ impl Judgement {
         Some(if finding.kind == FindingKind::Hung { finding.since } else { finding.since + self.policy.stuck_after? })
     }
 
+    /// Short of a culprit, a hang is the pod's own.
+    fn culprit(&self, pod: &Pod, facts: &Facts) -> Option<Box<(String, String)>> {
+        let hang = self.built_in_finding.as_ref().filter(|it| it.kind == FindingKind::Hung);
+        let was_hung = self.cause.reason == Some(Reason::Hung);
+        let was_with_its_gang = self.cause.record.as_ref().is_some_and(|it| it.with_gang);
+        let gang = if self.member.tie == Tie::Group { facts.group } else { facts.siblings };
+        let recorded = || gang.filter(|_| was_with_its_gang)?.diagnosis.as_ref();
+        let diagnosis = hang.and_then(|it| it.diagnosis.as_ref()).or_else(recorded);
+        let named = diagnosis.and_then(|it| Some((it.culprits.first()?.clone(), it.container.clone())));
+        let own = hang.map_or(self.cause.container.filter(|_| was_hung), |it| it.container);
+        named.or_else(|| Some((pod.meta.name.to_string(), pod.containers[own?].name.to_string()))).map(Box::new)
+    }
+
     /// Puts the judgement of `pod` into words.
     pub fn verdict(&self, pod: &Pod, facts: &Facts) -> Verdict {
         let (pod, upcoming) = (&*withheld::quotable(pod, facts), self.upcoming.as_ref().map(|(_, cause)| cause));
@@ -193,6 +206,8 @@ impl Judgement {
         let message = self.cause.message(pod).or_else(|| upcoming?.message(pod));
         let message =
             message.map(|it| if facts.withholds_output { it } else { withheld::restored(it, pod, &self.cause) });
+        let hang = self.built_in_finding.as_ref().filter(|_| self.cause.hang.is_some());
+        let message = message.map(|it| if let Some(hang) = hang { hang.diagnosed(it) } else { it });
         let Ruling { shield, warning } = &self.ruling;
         let rules = [
             self.cause.rule.as_ref(),
@@ -215,6 +230,7 @@ impl Judgement {
             upcoming: upcoming.and_then(|cause| cause.reason.clone()),
             finding,
             second_finding,
+            culprit: self.culprit(pod, facts),
             profile: self.profile.clone(),
             rule: rules.into_iter().flatten().next().map(|rule| Box::new(RuleRef::from(&**rule))),
             rule_hint: self

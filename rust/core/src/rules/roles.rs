@@ -16,10 +16,11 @@ pub const MAIN: &str = "lastcall/main";
 pub const SIDECARS: &str = "lastcall/sidecars";
 pub const ESSENTIAL: &str = "lastcall/essential";
 const IGNORE: &str = "lastcall/ignore";
+const STACKS: &str = "lastcall/stacks";
 /// Names the sidecars that lastcall made native.
 pub const CONVERTED: &str = "lastcall/converted";
 /// The keys that are not settings. The last does no harm as an annotation too.
-const OTHER_KEYS: [&str; 7] = [MAIN, SIDECARS, ESSENTIAL, IGNORE, CONVERTED, Record::ANNOTATION, ENABLED];
+const OTHER_KEYS: [&str; 8] = [MAIN, SIDECARS, ESSENTIAL, IGNORE, STACKS, CONVERTED, Record::ANNOTATION, ENABLED];
 /// What a pod costs to judge grows with the square of this.
 pub const MAX_CONTAINERS: usize = 256;
 /// Ours, then those of older tools.
@@ -44,6 +45,7 @@ pub struct Resolved {
     /// The pod or its profile names its mains, or the pod its sidecars, so there is no guessing.
     pub declared: bool,
     pub opted_out: bool,
+    pub refuses_stacks: bool,
     /// The first thing wrong with the annotations.
     pub complaint: Option<String>,
 }
@@ -60,6 +62,7 @@ impl Resolved {
             roles: pod.containers.iter().map(|container| role(&lists, defaults, container)).collect(),
             declared,
             opted_out: false,
+            refuses_stacks: false,
             complaint: None,
         };
         resolved.policy.fail_fast |= declared;
@@ -80,6 +83,7 @@ impl Resolved {
     fn take(&mut self, key: &str, value: &str) -> Result<(), String> {
         let read = match key.strip_prefix(PREFIX).map(Setting::named) {
             _ if key == IGNORE => parse_switch(value).map(|ignore| self.opted_out = ignore),
+            _ if key == STACKS => parse_switch(value).map(|allows| self.refuses_stacks = !allows),
             _ if OTHER_KEYS.contains(&key) => Ok(()),
             Some(Some(setting)) if setting.set_by == SetBy::Pod => setting.set(&mut self.policy, value),
             // Only the first complaint is told, and a pod can have thousands.

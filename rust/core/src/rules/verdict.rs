@@ -29,6 +29,8 @@ pub struct Verdict {
     pub finding: Option<Box<Found>>,
     /// The built-in one, where the first is a `warn` rule's.
     pub second_finding: Option<Box<Found>>,
+    /// Of a hang: the pod and the container whose log may say why.
+    pub culprit: Option<Box<(String, String)>>,
     /// Of the policy file: the profile in force, and the rule that fails the pod, will, shields it or warns of it.
     pub profile: Option<Arc<str>>,
     pub rule: Option<Box<RuleRef>>,

@@ -55,7 +55,7 @@ impl Row {
     fn new(Trouble { namespace, workload, found, subject }: &Trouble) -> Self {
         let Ancestor { engine, kind, name, .. } = workload.clone();
         let spelling = engine.map_or_else(|| kind.to_lowercase(), |engine| engine.names[0].into());
-        let (pods, culprits, held_for, blockage, members) = Default::default();
+        let ((pods, held_for, blockage, members), culprits) = (Default::default(), found.culprits.clone());
         let (namespace, found) = (String::from(*namespace), Found { held: Resources::default(), ..found.clone() });
         let origin = match *subject {
             Subject::Pod(slot, ..) => Origin::Pod(slot),
@@ -76,7 +76,13 @@ impl Row {
         self.found.held = other.found.held.clone();
         self.held_for.add(&other.held_for);
         self.pods.append(&mut other.pods);
-        self.culprits.append(&mut other.culprits);
+        // Each pod of a hung gang names the same ones.
+        self.culprits.extend(
+            other
+                .culprits
+                .drain(..)
+                .filter(|_| self.found.culprits != other.found.culprits || other.found.culprits.is_empty()),
+        );
         if other.found.since < self.found.since {
             self.found = other.found;
         }

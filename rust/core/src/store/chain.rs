@@ -7,11 +7,12 @@ use foldhash::HashSet;
 use super::indexes::Key;
 use super::lineage::Ancestor;
 use super::owners::Kept;
+use super::surroundings::MOST_ATTEMPTS;
 use super::{Entry, Store};
 use crate::rules::findings::Found;
 use crate::rules::{Reason, Verdict};
 use crate::time::Time;
-use crate::workload::{Engine, Membership, Nature, Owner, Summary};
+use crate::workload::{Engine, Line, Membership, Nature, Owner, Summary, first_to_fail};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Target {
@@ -45,6 +46,10 @@ impl Target {
     /// The schedulers' kinds of one name are not told apart.
     fn names(&self, engine: Option<&Engine>, name: &str) -> bool {
         self.name == name && self.engine.map(|it| it.names[0]) == engine.map(|it| it.names[0])
+    }
+
+    pub(super) fn covers(&self, pod: &str, ancestry: &[Ancestor]) -> bool {
+        self.names(None, pod) || self.is_among(ancestry)
     }
 
     fn is_among(&self, names: &[Ancestor]) -> bool {
@@ -82,7 +87,7 @@ impl Store {
                     && !known.contains(&(&it.kind, &pod.namespace, &it.name, &it.uid))
             });
             let ancestry = if is_older { Vec::new() } else { self.ancestry(entry, pod) };
-            Some(mark(&|it| it.names(None, &pod.name) || it.is_among(&ancestry)))
+            Some(mark(&|it| it.covers(&pod.name, &ancestry)))
         };
         let wanted: Vec<_> = self.pods.iter().map(|(_, entry)| is_wanted(entry) != Some(false)).collect();
         drop((taken, known));
@@ -127,6 +132,18 @@ impl Store {
             .collect()
     }
 
+    fn summary(&self, key: Key, kept: &Kept, now: Time) -> Summary {
+        let mut summary = kept.owner.behaviour.describe(&self.surroundings(key, kept, now));
+        let has_failed = kept.owner.terms().end.as_ref().is_some_and(|end| !end.succeeded);
+        let pods = if has_failed { self.pods_under(key, &kept.owner) } else { Vec::new() };
+        // With one pod, its own row says as much.
+        if (2..=MOST_ATTEMPTS as usize).contains(&pods.len()) {
+            let attempts = self.attempts(pods.into_iter(), now);
+            summary.lines.extend(first_to_fail(&attempts, "").map(|it| Line::Alarm(it.message)));
+        }
+        summary
+    }
+
     fn links<'s>(&'s self, mut owners: Vec<(Key, &'s Kept)>, with_parents: bool, now: Time) -> Vec<Link> {
         let mut keys: HashSet<_> = owners.iter().map(|(key, _)| *key).collect();
         let mut next = 0;
@@ -143,7 +160,7 @@ impl Store {
             namespace: owner.namespace.to_string(),
             name: owner.name.to_string(),
             uid: owner.uid.to_string(),
-            summary: owner.behaviour.describe(&self.surroundings(key, kept, now)),
+            summary: self.summary(key, kept, now),
             suspended: owner.terms().suspended,
             has_ended: owner.terms().end.is_some(),
             finding: self.finding_of(key, kept, now),

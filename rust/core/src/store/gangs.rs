@@ -1,6 +1,7 @@
 //! Keeps a gang for each owner that has pods and for each group, and has its members judged again when it changes.
 
 use std::collections::BTreeSet;
+use std::sync::Arc;
 use std::time::Duration;
 
 use foldhash::HashMap;
@@ -9,7 +10,8 @@ use super::indexes::Key;
 use super::{Entry, Slot};
 use crate::api::pod::{Phase, Pod};
 use crate::time::Time;
-use crate::workload::{Gang, Standing, rank_of};
+use crate::workload::stacks::Diagnosis;
+use crate::workload::{Gang, StackNews, Standing, rank_of};
 
 /// A gang is reviewed at most once in this long for each member, which is far longer than judging one takes. So a
 /// large gang that keeps changing costs no more than a small one.
@@ -85,6 +87,22 @@ impl Gangs {
         }
     }
 
+    /// A statement with no stacks is news only where it outdates some.
+    pub fn note_stacks(&mut self, key: Key, news: StackNews, has_stacks: bool) {
+        if let Some(Kept { gang, .. }) = self.kept.get_mut(&key).filter(|it| has_stacks || it.gang.diagnosis.is_some())
+        {
+            gang.stack_news = news.max(gang.stack_news);
+        }
+    }
+
+    /// For a gang whose members are about to be judged again.
+    pub fn set_diagnosis(&mut self, key: Key, diagnosis: Option<Arc<Diagnosis>>) {
+        if let Some(Kept { gang, standing, .. }) = self.kept.get_mut(&key) {
+            (gang.diagnosis, gang.stack_news) = (diagnosis, StackNews::None);
+            *standing = gang.standing();
+        }
+    }
+
     fn change(&mut self, key: Key, change: impl FnOnce(&mut Gang)) {
         let kept = self.kept.entry(key).or_default();
         change(&mut kept.gang);
@@ -104,13 +122,13 @@ impl Gangs {
         self.reviews.first().map(|(at, _)| *at)
     }
 
-    /// The members of one gang whose review is `due`.
-    pub fn begin_review(&mut self, due: Time, now: Time) -> Option<impl Iterator<Item = Slot>> {
+    /// One gang whose review is `due`.
+    pub fn begin_review(&mut self, due: Time, now: Time) -> Option<Key> {
         self.next_review().filter(|at| *at <= due)?;
         let (_, key) = self.reviews.pop_first()?;
         if let Some(kept) = self.kept.get_mut(&key) {
             kept.next_review = now + PAUSE_FOR_EACH_MEMBER * kept.gang.size();
         }
-        Some(self.members(key))
+        Some(key)
     }
 }

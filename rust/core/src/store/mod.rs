@@ -23,6 +23,7 @@ mod questions;
 mod saved;
 mod scopes;
 mod slab;
+mod stacks;
 mod stalls;
 mod surroundings;
 mod teardowns;
@@ -153,6 +154,7 @@ impl Store {
         self.gangs.move_pod(slot, &mut entry.group, group);
         entry.is_marked = membership.is_some();
         entry.gangs().for_each(|gang| self.gangs.note(gang, pod));
+        self.note_stacks(pod, entry);
         [owner.map(|(engine, _)| engine), named.map(|(engine, _)| engine)]
     }
 
@@ -239,8 +241,9 @@ impl Store {
     }
 
     fn begin_reviews(&mut self, due: Time, now: Time) {
-        while let Some(members) = self.gangs.begin_review(due, now) {
-            self.stale.extend(members);
+        while let Some(gang) = self.gangs.begin_review(due, now) {
+            self.diagnose(gang);
+            self.stale.extend(self.gangs.members(gang));
         }
     }
 

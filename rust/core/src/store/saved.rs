@@ -146,6 +146,7 @@ impl Store {
             let is_judged_again = store.keeps_ended() || entry.gangs().next().is_some() && depends_on_its_gang(pod);
             let is_stuck = entry.verdict.as_ref().is_some_and(|it| it.finding.is_some()) && store.is_an_audit();
             let is_in_a_gang = entry.is_marked || entry.member.tie != Tie::Nobody;
+            let is_stuck = is_stuck || pod.condition_true(ConditionKind::HangDetails).is_some();
             if is_judged_again || is_stuck || is_in_a_gang || store.is_asked_after(pod, entry) {
                 store.pods.pack(pod, &mut entry.bytes);
                 store.stale.extend(is_judged_again.then_some(slot));

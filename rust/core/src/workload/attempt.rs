@@ -18,11 +18,15 @@ pub struct Ending {
 pub struct Attempt {
     pub pod: String,
     pub rank: Option<u32>,
+    pub node: String,
     pub phase: Phase,
     pub created: Option<Time>,
     /// When its kubelet took it on, and when its phase became terminal.
     pub started: Option<Time>,
     pub ended: Option<Time>,
+    /// When its work ended, which the phase only follows.
+    pub exited: Option<Time>,
+    pub exit_code: Option<i32>,
     /// Its finding's name and message, unless it is only on its way.
     pub trouble: Option<(String, String)>,
     /// None while it is open, and for a pod that its owner's end has cut short through no fault of its own.
@@ -72,4 +76,25 @@ impl Attempt {
         let Ending { reason, message, .. } = self.failure()?;
         Some(Ending::failure(reason, format!("{why} Pod {}: {reason}. {message}", self.pod).trim_start()))
     }
+}
+
+/// The failure of an owner, with `why` and then the pod that began it. None if no pod has failed.
+///
+/// Of retries that is the last. Of pods that ran together it is the first, as the others often fail for want of it.
+pub fn first_to_fail(attempts: &[Attempt], why: &str) -> Option<Ending> {
+    let failures = || attempts.iter().filter(|it| it.failure().is_some());
+    let last = failures().max_by_key(|it| it.is_at_fault)?;
+    let is_beside = |it: &&Attempt| {
+        let had_started = it.started.is_some() && it.exited > last.started && it.started < last.exited;
+        had_started && (it.is_at_fault || it.exited < last.exited) && it.rank.is_none_or(|_| it.rank != last.rank)
+    };
+    let mut together: Vec<_> = failures().filter(|it| it.pod != last.pod).filter(is_beside).chain([last]).collect();
+    // A status has whole seconds. Within one, a kill is likelier to be the cause than an error is.
+    together.sort_by_key(|it| (it.exited, it.exit_code.is_none_or(|code| code < 128), it.rank, &it.pod));
+    let [first, second, ..] = *together else { return last.as_the_cause(why) };
+    let Ending { reason, message, .. } = first.failure()?;
+    let (pod, node, count) = (&first.pod, &first.node, together.len());
+    let order = if first.exited < second.exited { "was the first" } else { "was among the first" };
+    let story = format!("{why} Pod {pod} on node {node} {order} of {count} to fail: {reason}. {message}");
+    Some(Ending::failure(reason, story.trim_start()))
 }

@@ -1,7 +1,9 @@
 //! The pods of one owner or one group, summed up. A change to one member costs no look at the others.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
 
+use super::stacks::Diagnosis;
 use super::{Part, Terms};
 use crate::api::pod::Phase;
 use crate::fingerprint;
@@ -96,13 +98,26 @@ pub struct Gang {
     /// Of the members, present or not: when the last was created, and when the last one that has ended changed.
     pub newest: Option<Time>,
     pub last_change: Option<Time>,
+    /// What its members' stacks said when they were last all hung, and what has changed since.
+    pub diagnosis: Option<Arc<Diagnosis>>,
+    pub stack_news: StackNews,
     /// Most gangs have neither.
     troubles: Option<Box<Troubles>>,
     seats: Option<Box<Seats>>,
 }
 
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub enum StackNews {
+    #[default]
+    None,
+    /// A stack has been read again. Ranks that spin may never stop changing theirs, so nothing waits for this.
+    Changed,
+    /// A member has just been stated hung.
+    Arrived,
+}
+
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Standing(Option<(Progress, Option<Time>)>, bool, Option<[usize; 5]>);
+pub struct Standing(Option<(Progress, Option<Time>, bool)>, bool, Option<[usize; 5]>);
 
 #[derive(Debug, Default)]
 struct Seats {
@@ -147,6 +162,8 @@ impl Gang {
         failed_as_hung: None,
         newest: None,
         last_change: None,
+        diagnosis: None,
+        stack_news: StackNews::None,
         troubles: None,
         seats: None,
     };
@@ -244,6 +261,10 @@ impl Gang {
         }
     }
 
+    pub fn wants_a_diagnosis(&self) -> bool {
+        self.stack_news != StackNews::None && self.progress() != Progress::AtWork
+    }
+
     /// All that the judgements of its members go by, but for `last_exit`, which can only put them off.
     pub fn standing(&self) -> Standing {
         // A long queue of ranks changes its longest-waiting one all the time, which is no news to those that run.
@@ -254,7 +275,12 @@ impl Gang {
             let counts = if up == self.size { [0, 0] } else { [up, alive] };
             [counts[0] as usize, counts[1] as usize, seats.drivers as usize, seats.ended_drivers as usize, failures]
         });
-        Standing((self.unconfirmed + self.hung > 0).then(|| (self.progress(), self.failed_as_hung)), is_blocked, seats)
+        Standing(
+            (self.unconfirmed + self.hung > 0 || self.wants_a_diagnosis())
+                .then(|| (self.progress(), self.failed_as_hung, self.wants_a_diagnosis())),
+            is_blocked,
+            seats,
+        )
     }
 
     pub fn dead_rank<'g>(&self, terms: &'g Terms) -> Option<DeadRank<'g>> {

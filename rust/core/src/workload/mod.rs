@@ -10,13 +10,14 @@ mod gang;
 mod membership;
 mod owner;
 mod pods;
+pub mod stacks;
 mod stall;
 mod terms;
 
-pub use attempt::{Attempt, Ending};
+pub use attempt::{Attempt, Ending, first_to_fail};
 pub use behaviour::{Admission, Behaviour, Deletion, Line, Summary, Surroundings};
 pub use engines::{ENGINES, Engine, Nature, PodTraits};
-pub use gang::{Blocked, DeadRank, Failure, Gang, Member, Progress, Seat, Standing, Tie};
+pub use gang::{Blocked, DeadRank, Failure, Gang, Member, Progress, Seat, StackNews, Standing, Tie};
 pub use membership::{Membership, Minimum, Part, Purpose, Replacement, Sequel};
 pub use owner::{Owner, is_telling, telling_labels};
 pub use pods::{

@@ -46,7 +46,9 @@ impl Node {
         fs::create_dir(folder.path().join("proc")).unwrap();
         let node = Self { detector: Self::detector(&folder), folder, pod, second: 0 };
         node.process(MAIN, "a", 1, 'S', 0);
-        node.write("logs/ns_p_0a/main/0.log", "");
+        for name in ["main", "db", "shipper", "istio-proxy"] {
+            node.write(&format!("logs/ns_p_0a/{name}/0.log"), "");
+        }
         node
     }
 
@@ -79,7 +81,11 @@ impl Node {
     }
 
     fn log(&self, entry: &str) {
-        let mut file = fs::File::options().append(true).open(self.path("logs/ns_p_0a/main/0.log")).unwrap();
+        self.log_of("main", entry);
+    }
+
+    fn log_of(&self, name: &str, entry: &str) {
+        let mut file = fs::File::options().append(true).open(self.path(&format!("logs/ns_p_0a/{name}/0.log"))).unwrap();
         writeln!(file, "2026-01-01T00:00:00Z {entry}").unwrap();
     }
 
@@ -109,10 +115,10 @@ impl Node {
 
     fn apply(&mut self, statement: &Statement) {
         self.pod.0["status"]["conditions"] = match statement {
-            Statement::Hung { reason, evidence } => {
+            Statement::Hung { reason, evidence, .. } => {
                 json!([{"type": "lastcall/Hung", "status": "True", "reason": reason.name(), "message": evidence}])
             }
-            Statement::StillHung => return,
+            Statement::StillHung | Statement::Moved(_) => return,
             Statement::NotHung => json!([]),
         };
     }
@@ -135,6 +141,114 @@ fn a_rate_is_tested_and_not_any_change() {
     assert_eq!(using(|second| second), None, "1% of a core");
     assert_eq!(using(|second| second / 25 * 5), None, "a burst now and then");
     assert_eq!(using(|second| second.min(10) * 100), Some((41, Hang::Idle)));
+}
+
+#[test]
+fn many_blocked_ranks_are_idle_and_one_at_work_among_them_is_not() {
+    let with = |ticks_of_one: fn(u64) -> u64| {
+        Node::new(watched([])).hangs(|node, second| {
+            (11..74).for_each(|pid| node.process(pid, "a", MAIN, 'S', (second + u64::from(pid)) / 4));
+            node.process(74, "a", MAIN, 'S', ticks_of_one(second));
+        })
+    };
+    assert_eq!((with(|second| second / 4), with(|second| second)), (Some((30, Hang::Idle)), None));
+}
+
+#[test]
+fn children_that_come_and_go_count_once_and_together() {
+    let with = |count: u32, ticks: u64| {
+        Node::new(watched([])).hangs(|node, second| {
+            let first = 100 + u32::try_from(second / 5).unwrap() * count;
+            (100..first).for_each(|pid| drop(fs::remove_dir_all(node.path(&format!("proc/{pid}")))));
+            (first..first + count).for_each(|pid| node.process(pid, "a", MAIN, 'S', ticks));
+            node.process(MAIN, "a", 1, 'S', u64::from(first - 100) * ticks);
+        })
+    };
+    assert_eq!((with(1, 2), with(4, 2)), (Some((30, Hang::Idle)), None));
+}
+
+#[test]
+fn a_thread_that_stays_runnable_is_life_though_the_first_one_sleeps() {
+    let with = |is_runnable: fn(u64) -> bool| {
+        Node::new(watched([])).hangs(|node, second| {
+            let stat = |state| format!("10 (work) {state} 1 {}20 0 2 0 10", "0 ".repeat(13));
+            node.write("proc/10/stat", &stat('S'));
+            node.write("proc/10/task/11/stat", &stat(if is_runnable(second) { 'R' } else { 'S' }));
+        })
+    };
+    assert_eq!((with(|_| true), with(|second| second % 3 == 0)), (None, Some((30, Hang::Idle))));
+}
+
+#[test]
+fn what_a_sidecar_ships_is_output_but_not_what_a_proxy_logs() {
+    let beside = |name: &'static str, pod: fn(Pod) -> Pod, line: &'static str| {
+        Node::new(pod(watched([container(name, "b")]))).hangs(|node, _| {
+            node.process(20, "b", 1, 'S', 0);
+            node.log_of(name, line);
+        })
+    };
+    let by_pattern = |pod: Pod| pod.note("output-timeout", "30s").note("progress-pattern", "step");
+    assert_eq!(beside("shipper", |it| it, "stdout F hello"), None);
+    assert_eq!(beside("shipper", by_pattern, "stdout F step 1"), None);
+    assert_eq!(beside("shipper", by_pattern, "stdout F hello"), Some((30, Hang::NoProgress)));
+    assert_eq!(beside("istio-proxy", |it| it, "stdout F hello"), Some((30, Hang::Idle)));
+}
+
+#[test]
+fn heavy_writing_puts_a_hang_off_up_to_a_bound_and_is_in_the_evidence() {
+    let writing =
+        |node: &Node, bytes: u64| node.write("cgroups/memory/pod0a/memory.stat", &format!("total_cache {bytes}"));
+    let stated = |bytes: fn(u64) -> u64| match Node::new(by_pattern()).run(999, |node, at| writing(node, bytes(at))) {
+        Some((second, Statement::Hung { evidence, .. })) => (second, evidence),
+        other => panic!("{other:?}"),
+    };
+    assert_eq!(stated(|second| second << 12).0, 30, "a trickle");
+    assert_eq!(stated(|second| second.min(60) << 20).0, 75, "a checkpoint");
+    let (second, evidence) = stated(|second| second << 20);
+    assert!(second == 135 && evidence.contains(" 1048576 B/s of disk"), "{second}: {evidence}");
+
+    let mut silent_rank = Node::new(by_pattern());
+    silent_rank.hangs(|node, _| writing(node, 0));
+    silent_rank.run(500, quiet);
+    assert_eq!(silent_rank.run(5, |node, at| writing(node, at << 20)).unwrap().1, Statement::NotHung);
+}
+
+#[test]
+fn refused_connections_are_no_traffic_and_datagrams_over_ipv6_are() {
+    let with = |counters: fn(&Node, u64)| {
+        Node::new(watched([])).hangs(|node, second| {
+            node.traffic(MAIN, second * 300, second);
+            counters(node, second);
+        })
+    };
+    fn snmp(node: &Node, segments: u64, refused: u64) {
+        node.write(
+            "proc/10/net/snmp",
+            &format!("Tcp: InSegs AttemptFails\nTcp: {segments} {refused}\nUdp: X\nUdp: 0\n"),
+        );
+    }
+    assert_eq!(with(|node, second| snmp(node, second, 2 * second)), Some((30, Hang::Idle)));
+    assert_eq!(with(|node, second| snmp(node, second, 0)), None);
+    let over_ipv6 = |node: &Node, second| {
+        snmp(node, 0, 0);
+        node.write("proc/10/net/snmp6", &format!("Ip6InReceives \t0\nUdp6InDatagrams   \t{second}\n"));
+    };
+    assert_eq!(with(over_ipv6), None);
+}
+
+#[test]
+fn stacks_are_asked_for_with_a_statement_and_twice_in_each_time_out_unless_the_pod_refuses() {
+    let asks = |pod: Pod| {
+        let mut node = Node::new(pod);
+        node.detector.manner.reads_stacks = true;
+        let Some((_, Statement::Hung { snapshot, .. })) = node.run(99, quiet) else { panic!() };
+        let details =
+            json!({"type": "lastcall/HangDetails", "status": "True", "message": snapshot.details.clone().into_json()});
+        node.pod.0["status"]["conditions"].as_array_mut().unwrap().push(details);
+        let Some((second, Statement::Moved(again))) = node.run(99, quiet) else { panic!() };
+        (snapshot.wants_stacks(), second, again.wants_stacks())
+    };
+    assert_eq!((asks(watched([])), asks(watched([]).note("stacks", "false"))), ((true, 45, true), (false, 45, false)));
 }
 
 #[test]
@@ -317,7 +431,7 @@ fn the_evidence_is_short_and_inert_however_many_processes_there_are() {
     (11..200).for_each(|pid| {
         node.process(pid, "a", if pid < 100 { MAIN } else { pid - 1 }, ['D', 'T', 'Z'][pid as usize % 3], 0);
     });
-    node.write("proc/10/wchan", "do_wait");
+    node.write("proc/10/task/10/wchan", "do_wait");
     let Some((_, Statement::Hung { evidence, .. })) = node.run(99, quiet) else { panic!() };
     for part in
         [r#"30s from "main" (container aaaaaaaaaaaa)"#, r"work\u{7} (S, in do_wait) > [", "In D state: ", "Zombies: "]

@@ -25,6 +25,7 @@ mod policy_file;
 mod procfs;
 mod proof;
 mod properties;
+mod stacks;
 mod stalls;
 mod store;
 mod table;

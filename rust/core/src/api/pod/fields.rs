@@ -252,6 +252,7 @@ fn condition<'a>(source: &mut impl Source<'a>, into: &mut Vec<Condition<'a>>) ->
             b"lastcall/Signalled" => Some(ConditionKind::Signalled),
             b"lastcall/Deadline" => Some(ConditionKind::Deadline),
             b"lastcall/Hung" => Some(ConditionKind::Hung),
+            b"lastcall/HangDetails" => Some(ConditionKind::HangDetails),
             b"lastcall/FailJob" => Some(ConditionKind::FailJob),
             b"lastcall/Reported" => Some(ConditionKind::Reported),
             _ => None,

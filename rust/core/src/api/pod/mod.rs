@@ -102,6 +102,8 @@ pub enum ConditionKind {
     FailJob,
     /// The agent's statement, with the evidence for its message.
     Hung,
+    /// The same as data, with the stacks.
+    HangDetails,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

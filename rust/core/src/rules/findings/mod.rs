@@ -22,6 +22,7 @@ use crate::api::resources::Resources;
 use crate::policy::{FindingKind, PodPolicy};
 use crate::text::excerpt;
 use crate::time::Time;
+use crate::workload::stacks::Diagnosis;
 
 /// What a finding's words are drawn from.
 struct Subject<'s> {
@@ -55,6 +56,8 @@ pub struct Finding {
     pub container: Option<usize>,
     /// The work is getting there, so however long it takes it is not stuck.
     pub shows_progress: bool,
+    /// Of a hang.
+    pub diagnosis: Option<Arc<Diagnosis>>,
     /// What only the rules could see, for `words`.
     remark: Cow<'static, str>,
     words: fn(&Subject) -> Words,
@@ -71,11 +74,13 @@ pub struct Found {
     pub hint: String,
     /// What the work keeps from others meanwhile.
     pub held: Resources,
+    /// The pods that the rest of a hung gang waits for.
+    pub culprits: Vec<String>,
 }
 
 impl Finding {
     fn new(kind: FindingKind, since: Time, words: fn(&Subject) -> Words) -> Self {
-        Self { kind, since, container: None, shows_progress: false, remark: Cow::default(), words }
+        Self { kind, since, container: None, shows_progress: false, diagnosis: None, remark: Cow::default(), words }
     }
 
     fn about(self, container: usize) -> Self {
@@ -98,7 +103,16 @@ impl Finding {
     fn words(&self, pod: &Pod, facts: &Facts, policy: &PodPolicy, judgement: Option<&Judgement>) -> Words {
         let none = Container::default();
         let container = self.container.and_then(|index| pod.containers.get(index)).unwrap_or(&none);
-        (self.words)(&Subject { pod, facts, policy, judgement, container, remark: &self.remark })
+        let (message, hint) = (self.words)(&Subject { pod, facts, policy, judgement, container, remark: &self.remark });
+        (self.diagnosed(message), hint)
+    }
+
+    /// With what the stacks say before it.
+    pub(super) fn diagnosed(&self, message: String) -> String {
+        match &self.diagnosis {
+            Some(it) if !message.contains(it.sentence.trim_end_matches('.')) => format!("{} {message}", it.sentence),
+            _ => message,
+        }
     }
 
     pub(super) fn message(&self, pod: &Pod, facts: &Facts, policy: &PodPolicy) -> String {
@@ -108,7 +122,8 @@ impl Finding {
     pub(super) fn describe(&self, pod: &Pod, facts: &Facts, judgement: &Judgement) -> Found {
         let (message, hint) = self.words(pod, facts, &judgement.policy, Some(judgement));
         let (kind, since) = (self.kind.clone(), self.since);
-        Found { kind, since, stuck_at: judgement.stuck_at(self), message, hint, held: held_by(pod) }
+        let culprits = self.diagnosis.as_ref().map(|it| it.culprits.clone()).unwrap_or_default();
+        Found { kind, since, stuck_at: judgement.stuck_at(self), message, hint, held: held_by(pod), culprits }
     }
 }
 

@@ -2,7 +2,6 @@
 
 use super::{FindingKind, Found};
 use crate::api::meta::Labels;
-use crate::api::resources::Resources;
 use crate::policy::{Grace, Policy};
 use crate::rules::roles::Resolved;
 use crate::workload::{Owner, Stall, StallKind};
@@ -21,5 +20,6 @@ pub fn found(Stall { kind, since, message, hint, .. }: Stall, stuck_after: Grace
         StallKind::Finalizer => FindingKind::Finalizer,
         StallKind::Unfinished => FindingKind::Unfinished,
     };
-    Found { kind, since, stuck_at: stuck_after.map(|after| since + after), message, hint, held: Resources::default() }
+    let (held, culprits) = Default::default();
+    Found { kind, since, stuck_at: stuck_after.map(|after| since + after), message, hint, held, culprits }
 }

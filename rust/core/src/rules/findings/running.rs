@@ -32,7 +32,7 @@ pub fn hung(context: &RuleContext) -> Option<Finding> {
         let logs = logs_command(it.pod, it.container);
         (statement(it.pod), format!("See {logs}. If it is meant to be so quiet, raise its time-out.{next}"))
     });
-    Some(finding.about(index).remarking(why_not_ended(context)))
+    Some(Finding { diagnosis: context.diagnosis(), ..finding.about(index).remarking(why_not_ended(context)) })
 }
 
 fn why_not_ended(context: &RuleContext) -> &'static str {

@@ -120,11 +120,17 @@ impl Store {
         let since = dated.unwrap_or(at).min(at);
         // That one's words are for a pod that nobody is ending.
         let words = before.filter(|it| it.kind != FindingKind::Unfinished);
+        // A hang's verdict has the last word of the stacks.
+        let message = words.filter(|it| it.kind != FindingKind::Hung).map(|it| it.message.clone());
+        let named = verdict.culprit.iter().map(|it| it.0.clone()).filter(|it| *it != pod.meta.name);
+        let culprits =
+            words.map(|it| it.culprits.clone()).filter(|it| !it.is_empty()).unwrap_or_else(|| named.collect());
         let sighting = Sighting {
+            culprits,
             workload: self.workload_of(pod, entry),
             finding: finding.unwrap_or_default().into(),
             since,
-            message: words.map(|it| it.message.clone()).or(verdict.message.clone()).unwrap_or_default(),
+            message: message.or(verdict.message.clone()).unwrap_or_default(),
             hint: verdict.rule_hint.clone().or(words.map(|it| it.hint.clone())).unwrap_or_default(),
             holders: vec![holder(pod, since)],
             dry_run: !verdict.is_recorded,

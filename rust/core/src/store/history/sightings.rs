@@ -98,8 +98,8 @@ impl Store {
         stuck.sort_by(|a, b| a.2.meta.name.cmp(&b.2.meta.name));
         // Words are costly, and only those of a sighting's first pod are wanted.
         let unworded = |EpisodeId { finding, since }: &EpisodeId| {
-            let (message, hint, held, stuck_at) = Default::default();
-            Found { kind: finding.clone(), since: *since, stuck_at, message, hint, held }
+            let (message, hint, held, stuck_at, culprits) = Default::default();
+            Found { kind: finding.clone(), since: *since, stuck_at, message, hint, held, culprits }
         };
         let of_pods = stuck.iter().flat_map(|(slot, entry, pod)| {
             let is_ending = move |it: &EpisodeId| {
@@ -141,6 +141,7 @@ impl Store {
             {
                 (sighting.message, sighting.hint) = (found.message.clone(), found.hint.clone());
                 (sighting.stuck_at, sighting.dry_run) = (found.stuck_at, verdict.dry_run);
+                sighting.culprits.extend(found.culprits.iter().cloned());
             }
             sighting.stuck_at = sighting.stuck_at.or(Some(now));
             all.insert(id, sighting);

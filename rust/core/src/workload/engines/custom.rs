@@ -10,7 +10,9 @@ use crate::api::object::Object;
 use crate::text::excerpt;
 use crate::time::{Time, format_age};
 use crate::wire::{Fault, Raw, Result, Text};
-use crate::workload::{Admission, Attempt, Behaviour, End, Ending, Line, Stall, Summary, Surroundings, Terms};
+use crate::workload::{
+    Admission, Attempt, Behaviour, End, Ending, Line, Stall, Summary, Surroundings, Terms, first_to_fail,
+};
 
 #[derive(Debug, Default)]
 pub struct Custom {
@@ -199,11 +201,10 @@ impl Behaviour for Custom {
     }
 
     fn ending(&self, attempts: &[Attempt]) -> Option<Ending> {
-        let culprit = attempts.iter().filter(|it| it.failure().is_some()).max_by_key(|it| it.is_at_fault);
         if self.ends_with_its_pods {
             let least = self.terms.minimums.first().map_or(1, |(_, least)| *least as usize).max(1);
             let is_over = attempts.len() >= least && attempts.iter().all(|it| it.ending.is_some());
-            return is_over.then(|| culprit.and_then(|it| it.as_the_cause("")).unwrap_or_else(|| Ending::success("")));
+            return is_over.then(|| first_to_fail(attempts, "").unwrap_or_else(|| Ending::success("")));
         }
         let end = self.terms.end.as_ref()?;
         let why =
@@ -211,7 +212,7 @@ impl Behaviour for Custom {
         Some(if end.succeeded {
             Ending::success("")
         } else {
-            Ending::failure(&end.reason, culprit.and_then(|it| it.as_the_cause(&why)).map_or(why, |it| it.message))
+            Ending::failure(&end.reason, first_to_fail(attempts, &why).map_or(why, |it| it.message))
         })
     }
 

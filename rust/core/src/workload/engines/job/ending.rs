@@ -7,7 +7,7 @@ use std::collections::BTreeSet;
 
 use super::Job;
 use crate::api::pod::Phase;
-use crate::workload::{Attempt, End, Ending, FailureAction};
+use crate::workload::{Attempt, End, Ending, FailureAction, first_to_fail};
 
 pub(super) const DEFAULT_BACKOFF_LIMIT: i32 = 6;
 
@@ -35,8 +35,7 @@ impl Tally<'_> {
     fn failed(&self, end: &End) -> Ending {
         let why =
             if end.message.is_empty() { String::new() } else { format!("{}.", end.message.trim_end_matches('.')) };
-        let culprit = self.pods.iter().filter(|pod| pod.failure().is_some()).max_by_key(|pod| pod.is_at_fault);
-        Ending::failure(&end.reason, culprit.and_then(|pod| pod.as_the_cause(&why)).map_or(why, |it| it.message))
+        Ending::failure(&end.reason, first_to_fail(self.pods, &why).map_or(why, |it| it.message))
     }
 
     /// The Job is certain to fail once the failed pods that live on have ended.

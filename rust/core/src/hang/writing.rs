@@ -1,0 +1,40 @@
+//! Work that is silent but writes heavily may be saving a checkpoint, which an ending would cut in half.
+
+use std::time::Duration;
+
+/// In bytes a second: to disks, and over the network.
+const HEAVY: [u128; 2] = [256 << 10, 1 << 20];
+/// Writing puts a hang off for at most so many time-outs, or for this long if that is more.
+const MOST_TIMEOUTS: u32 = 3;
+const AT_LEAST: Duration = Duration::from_secs(120);
+
+/// The ranks of a gang talk all the time, which must not use up what a disk is allowed.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Writing([Spell; 2]);
+
+#[derive(Clone, Copy, Default)]
+struct Spell {
+    lasted: Duration,
+    /// Since the last heavy sample.
+    lull: Option<Duration>,
+    puts_it_off: bool,
+}
+
+impl Writing {
+    /// `moved` is in the order of [`HEAVY`].
+    pub fn note(&mut self, moved: [u64; 2], within: Duration, timeout: Duration) {
+        for ((spell, bytes), heavy) in self.0.iter_mut().zip(moved).zip(HEAVY) {
+            let is_heavy = !within.is_zero() && u128::from(bytes) * 1000 >= heavy * within.as_millis();
+            spell.lull = if is_heavy { Some(Duration::ZERO) } else { spell.lull.map(|lull| lull + within) };
+            // A checkpoint has pauses, as between its files. One of a whole time-out ends it.
+            spell.lull = spell.lull.filter(|lull| *lull < timeout);
+            spell.lasted = if spell.lull.is_some() { spell.lasted + within } else { Duration::ZERO };
+            let allowed = timeout.saturating_mul(MOST_TIMEOUTS).max(AT_LEAST).saturating_add(timeout / 2);
+            spell.puts_it_off = spell.lull.is_some_and(|lull| lull < timeout / 2) && spell.lasted < allowed;
+        }
+    }
+
+    pub fn puts_it_off(&self) -> bool {
+        self.0.iter().any(|spell| spell.puts_it_off)
+    }
+}
