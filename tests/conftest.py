@@ -24,6 +24,7 @@ hypothesis.settings.load_profile("seeded")
 _NEEDS_ROOT = "needs root"
 # For speed alone. One worker builds the image while the others need none, and then the longest files go first.
 _FIRST = ("e2e/test_conversion", "e2e/test_stale_status", "e2e/test_agent", "e2e/test_policy", "e2e/test_deadline")
+_FIRST += ("e2e/test_prometheus",)
 _FIRST += ("e2e/test_gate", "e2e/test_installation", "e2e/test_release", "integration/test_election", "e2e/test_hangs")
 _FIRST += ("integration/test_install.", "integration/test_watch", "integration/test_reports", "e2e/test_gangs")
 _FIRST += (

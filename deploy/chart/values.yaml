@@ -33,7 +33,7 @@ networkPolicy:
   enabled: false
   # -- The peers that may scrape. Empty means any.
   metricsFrom: []
-  # -- Egress rules, which must cover the API server, DNS and your webhooks. Empty allows all.
+  # -- Egress rules, which must cover the API server, DNS, your webhooks and Prometheus. Empty allows all.
   egress: []
 
 # -- Put the controller on its node's network, where the API server cannot reach pods, as on EKS with another network plug-in. Each replica then needs a node.
@@ -79,7 +79,7 @@ policy:
   unschedulableGrace: 'off'
   # -- Fail a pod that has been on a node this long with no main or init container started.
   pendingGrace: 'off'
-  # -- Count a pod as hung once it has used next to no CPU, traffic or disk, and written no output, for this long. This needs the agent, with --detect-hangs.
+  # -- Count a pod as hung once it has used next to no CPU, traffic or disk, and written no output, for this long. This needs the agent, with --detect-hangs. It is also the time for the findings from Prometheus.
   idleTimeout: 30m
   # -- Count a pod as hung once it has written no output for this long, however busy it is.
   outputTimeout: 'off'
@@ -143,6 +143,18 @@ history:
   namespaceLimit: 1000
   # -- Install the definition, and add it to the view role. An uninstall leaves both.
   installDefinition: true
+
+prometheus:
+  # -- Find idle work and GPUs from this Prometheus, such as http://prometheus-operated.monitoring.svc:9090.
+  url: ""
+  # -- Such as cluster=prod, for a store that several clusters share.
+  matcher: ""
+  # -- Such as X-Scope-OrgID. They show in the pod's arguments.
+  headers: {}
+  # -- A Secret whose `token` is sent as a bearer token.
+  tokenSecret: ""
+  # -- A ConfigMap whose `ca.crt` alone is trusted.
+  caConfigMap: ""
 
 # -- Names this cluster in webhook messages.
 clusterName: ""

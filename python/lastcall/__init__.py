@@ -11,6 +11,7 @@ from lastcall.library.outcome import Failure, WaitResult
 from lastcall.library.policy import Policy
 from lastcall.library.report import Report, report, report_async
 from lastcall.library.wait import wait, wait_async
+from lastcall.signals.settings import Prometheus
 
 __all__ = [
     "Failure",
@@ -20,6 +21,7 @@ __all__ = [
     "InputError",
     "LastcallError",
     "Policy",
+    "Prometheus",
     "Report",
     "StuckWork",
     "UnreadablePodsError",

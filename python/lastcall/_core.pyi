@@ -70,6 +70,7 @@ __all__ = [
     "status_message",
     "to_json",
     "without_credentials",
+    "without_logs",
     "yaml_to_json",
 ]
 
@@ -119,6 +120,9 @@ class Policy:
     def failures_a_minute(self) -> int: ...
     @property
     def reads_namespaces(self) -> bool: ...
+    @property
+    def rule_on_signals(self) -> str | None:
+        """The first that never matches without Prometheus."""
     @property
     def counts(self) -> tuple[int, int]:
         """Of its profiles and its rules."""
@@ -355,6 +359,8 @@ class Finish:
     recorded_at: float
     hung_with: tuple[list[str], str] | None
     """The IDs of its gangs and a label selector that covers them, if all their pods must be seen to be hung first."""
+    lull: str | None
+    """The finding that they must all have instead, if it is one from signals."""
     counts_as: str
     """Its own UID, or the ID of a gang that is one failure in all."""
     gang_size: int
@@ -500,6 +506,29 @@ class Feed:
     def resource_version(self) -> str: ...
 
 @final
+class Query:
+    endpoint: str
+    """Under /api/v1/."""
+    parameters: dict[str, str]
+    is_optional: bool
+    """Without its answer a finding is only dated later, or an XID is missed."""
+
+@final
+class Inquiry:
+    """One round of queries to Prometheus, about a store's running pods. A mistake is a ValueError."""
+
+    def __new__(cls, store: Store, matchers: str, now: float) -> Self: ...
+    @staticmethod
+    def check_matchers(matchers: str) -> None: ...
+    @staticmethod
+    def error_in(body: bytes) -> str | None:
+        """What the body of an HTTP error says, if it is in the API's own form."""
+    def next_query(self) -> Query | None: ...
+    def take_answer(self, store: Store, body: bytes) -> None: ...
+    def end(self, store: Store) -> str | None:
+        """Hands the store its signals. Returns what the answers leave in the dark."""
+
+@final
 class Store:
     """The watched pods, in a number of scopes, and the facts around them."""
 
@@ -533,8 +562,14 @@ class Store:
     def add(self, data: bytes, now: float) -> list[str]:
         """Judges its pods too. Returns complaints about those that could not be read."""
     @staticmethod
-    def needs_siblings(data: bytes) -> bool:
+    def needs_siblings(data: bytes, *, with_signals: bool) -> bool:
         """Whether it has a pod that cannot be judged without the others of its owner."""
+    def expect_signals(self) -> None:
+        """Before it has any pod."""
+    def note_failed_inquiry(self) -> None:
+        """What is known stays for a while, but ends nothing."""
+    @property
+    def signals_period(self) -> float: ...
     def note_every_node_is_known(self) -> None:
         """A node that it has not been given is then taken to be gone."""
     @property
@@ -582,7 +617,7 @@ class Store:
         """Of a pod that is being admitted, in starting order, and whether it is a dry run. None if it is off."""
     def veto_among(self, page: bytes, failed: str, failed_at: float, now: float) -> Veto | None:
         """What a page of a Job's pods has against failing the Job for the one with the UID `failed`."""
-    def has_work_of(self, page: bytes, gangs: list[str], now: float) -> bool:
+    def has_work_of(self, page: bytes, gangs: list[str], lull: str | None, now: float) -> bool:
         """Whether a page has a pod of the gang with this ID that runs, and is not known to be hung."""
     def hang_targets(self, now: float) -> Targets: ...
     def awaits_owner(self, uid: str, now: float) -> bool:
@@ -817,6 +852,9 @@ class Detector:
         """Samples the pods that are due, on a steady clock. Also returns the seconds until another is."""
 
 def continue_token(page: bytes) -> str: ...
+def without_logs(input: bytes) -> bytes:
+    """What `kubectl cluster-info dump` prints, less its logs. Raises ValueError if their ends cannot be told."""
+
 def yaml_to_json(text: bytes) -> bytes:
     """One line for each document. Raises ValueError with a whole complaint."""
 

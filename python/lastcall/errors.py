@@ -1,6 +1,7 @@
 """Errors that reach a person as one line, with no traceback and no credential."""
 
 import re
+from pathlib import Path
 from types import UnionType
 
 from lastcall import _core
@@ -40,3 +41,15 @@ def secret_file(path: object) -> str:
     """What to call a file that should hold a secret, as it may have been given the secret itself."""
     is_named = could_be_a_path(str(path)) and re.fullmatch(r"[/.~].*|[a-z_./-]+", str(path))
     return str(path) if is_named else "the file"
+
+
+def read_secret(file: Path, what: str) -> str:
+    try:
+        secret = file.read_text(encoding="utf-8-sig").strip()
+    except OSError as error:
+        raise InputError(f"cannot read {secret_file(file)} with {what}: {error.strerror}") from None
+    except ValueError:
+        secret = ""
+    if not secret or not secret.isprintable():
+        raise InputError(f"{file} must hold one line of text")
+    return secret

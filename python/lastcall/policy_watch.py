@@ -18,7 +18,10 @@ _WITHOUT_NAMESPACES = "none is opted in by its labels, and a pod whose policy de
 
 
 class PolicyWatch:
-    def __init__(self, policy: Policy, selection: Selection, *, dry_run: bool = False) -> None:
+    def __init__(
+        self, policy: Policy, selection: Selection, *, dry_run: bool = False, lacks_signals: bool = False
+    ) -> None:
+        self._lacks_signals = lacks_signals
         self._policy = policy
         self._dry_run = dry_run
         self._selection = selection
@@ -71,6 +74,8 @@ class PolicyWatch:
     def _say(self, what: str, path: Path) -> None:
         profiles, rules = self.in_force.counts
         log.info(what, file=str(path), profiles=profiles, rules=rules)
+        if self._lacks_signals and (rule := self.in_force.rule_on_signals):
+            log.warning("a rule never matches without --prometheus-url", rule=rule)
 
 
 def _read(path: Path) -> PolicyFile | str:

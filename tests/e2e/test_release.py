@@ -24,7 +24,7 @@ from tests.support.objects import (
     sidecar,
     status_of,
 )
-from tests.support.prometheus import Prometheus
+from tests.support.prometheus import for_monitor
 from tests.support.recorded import replay
 from tests.support.release import Release, check, results
 from tests.support.servers import Receiver
@@ -84,7 +84,7 @@ def test_prometheus_scrapes_the_controller_and_the_agent_and_every_panel_has_dat
     api.create("jobs", job(pod("finished", WORK, sidecar(), annotations=MAIN)))
     api.create("pods", pod("mistaken", WORK, sidecar(), annotations={"mian": "main"}))
     completes_with_one_pod(api, "finished")
-    prometheus = Prometheus(cluster, by_kind["ServiceMonitor"])
+    prometheus = for_monitor(cluster, by_kind["ServiceMonitor"])
     stack.callback(prometheus.process.stop)
 
     def scraped():

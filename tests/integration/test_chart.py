@@ -42,6 +42,13 @@ EVERYTHING = {
     "excludeNamespaces": [],
     "selector": "",
     "clusterName": "eu west",
+    "prometheus": {
+        "url": "https://mimir.example/prometheus",
+        "matcher": 'cluster="eu west"',
+        "headers": {"X-Scope-OrgID": "ml"},
+        "tokenSecret": "mimir",
+        "caConfigMap": "authority",
+    },
     "extraEnv": [{"name": "A", "value": "b"}],
     "tolerations": [{"operator": "Exists"}],
 }
@@ -92,6 +99,7 @@ def test_the_default_rights_are_just_the_documented_ones(helm):
     reading = {f"{verb} {resource}" for verb in ("list", "watch") for resource in watched}
     acting = {"patch pods/status", "create events", "get nodes", "patch pods", "create pods/binding"}
     acting |= {f"{verb} leases" for verb in ("get", "watch", "create", "update")}
+    acting |= {f"{verb} incidents" for verb in ("get", "list", "watch", "create", "patch", "delete")}
 
     assert rights(helm.render()) == reading | acting
     assert rights(helm.render(dryRun=True)) == reading
@@ -227,6 +235,7 @@ def test_a_certificate_from_elsewhere_needs_no_job(helm, tls, secret, words):
         ({"policy": {"finishBy": "signal"}}, "needs agent.enabled"),
         ({"policyFile": {"profiles": [{"name": "a", "settings": {"finishBy": "signal"}}]}}, "needs agent.enabled"),
         ({"replicas": 3}, "replicas"),
+        ({"prometheus": {"url": "service://monitoring/prometheus:9090"}}, "needs no proxy"),
         ({"namespaces": ["a"], "policy": {"nativeSidecars": True}}, "needs a cluster-wide install"),
         ({"admission": {"tls": {"secretName": "own"}}}, "go together"),
     ],
@@ -250,8 +259,19 @@ def test_the_server_takes_the_objects_and_the_commands_take_the_flags(cluster, a
         assert name == "certificate" or parsed["selector"] == values.get("selector", "lastcall/enabled=true")
 
 
+def test_each_file_that_a_flag_names_is_on_a_volume(helm):
+    (deployment,) = (it for it in helm.render(**EVERYTHING) if it["kind"] == "Deployment")
+    pod = deployment["spec"]["template"]["spec"]
+    (container,), volumes = pod["containers"], {it["name"] for it in pod["volumes"]}
+    folders = {flag.partition("=")[2].rpartition("/")[0] for flag in container["args"] if "-file=" in flag}
+
+    assert "/etc/lastcall-prometheus-ca" in folders
+    assert folders <= {it["mountPath"] for it in container["volumeMounts"] if it["name"] in volumes}
+
+
 def test_the_values_that_reviews_ask_for(helm):
-    objects = helm.render(**REVIEWED)
+    # The definition of incidents and its role belong to the cluster, and to no one release.
+    objects = helm.render(**REVIEWED, history={"installDefinition": False})
 
     by_kind = {it["kind"]: it for it in objects}
     pods = {kind: by_kind[kind]["spec"]["template"] for kind in ("Deployment", "DaemonSet", "Job")}

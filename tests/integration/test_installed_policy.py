@@ -20,7 +20,8 @@ def publish(cluster, helm, stack):
 
     def publish(kinds=("ConfigMap", *ROLES), **values):
         home = cluster.new_namespace().namespace
-        text = "\n".join(json.dumps(it) for it in helm.render(home, **NO_GATE, **values) if it["kind"] in kinds)
+        objects = helm.render(home, **NO_GATE, history={"installDefinition": False}, **values)
+        text = "\n".join(json.dumps(it) for it in objects if it["kind"] in kinds)
         cluster.kubectl("create", "-f-", input=text)
         stack.callback(cluster.kubectl, "delete", "-f-", input=text)
         return home

@@ -4,7 +4,11 @@
 {{- if and (include "lastcall.needs" . | fromYaml).agent (not .Values.agent.enabled) }}
 {{- fail "finishBy: signal needs agent.enabled, as the agent sends the signals" }}
 {{- end }}
+{{- if hasPrefix "service://" .Values.prometheus.url }}
+{{- fail "prometheus.url: the controller needs no proxy, so give it http://NAME.NAMESPACE.svc:PORT" }}
+{{- end }}
 {{- $admission := include "lastcall.admission" . | fromYaml }}
+{{- $prometheus := and .Values.prometheus.url .Values.prometheus | default dict }}
 {{- $mountsSecret := and .Values.webhooks.secretName (or .Values.webhooks.sign .Values.webhooks.bearerToken) -}}
 apiVersion: apps/v1
 kind: Deployment
@@ -113,6 +117,21 @@ spec:
             {{- end }}
             {{- end }}
             {{- end }}
+            {{- with $prometheus }}
+            - {{ printf "--prometheus-url=%s" .url | quote }}
+            {{- with .matcher }}
+            - {{ printf "--prometheus-matcher=%s" . | quote }}
+            {{- end }}
+            {{- range $name, $value := .headers }}
+            - {{ printf "--prometheus-header=%s=%v" $name $value | quote }}
+            {{- end }}
+            {{- if .tokenSecret }}
+            - --prometheus-token-file=/etc/lastcall-prometheus/token
+            {{- end }}
+            {{- if .caConfigMap }}
+            - --prometheus-ca-file=/etc/lastcall-prometheus-ca/ca.crt
+            {{- end }}
+            {{- end }}
             {{- range .Values.extraArgs }}
             - {{ quote . }}
             {{- end }}
@@ -129,13 +148,19 @@ spec:
           {{- end }}
           resources: {{- toYaml .Values.resources | nindent 12 }}
           {{- include "lastcall.restricted" . | nindent 10 }}
-      {{- if or $mountsSecret $admission.served .Values.policyFile .Values.webhooks.caConfigMap .Values.extraVolumes }}
+      {{- if or $mountsSecret $admission.served .Values.policyFile .Values.webhooks.caConfigMap $prometheus.tokenSecret $prometheus.caConfigMap .Values.extraVolumes }}
           volumeMounts:
             {{- with .Values.extraVolumeMounts }}
             {{- toYaml . | nindent 12 }}
             {{- end }}
             {{- if .Values.webhooks.caConfigMap }}
             - { name: webhook-ca, mountPath: /etc/lastcall-ca, readOnly: true }
+            {{- end }}
+            {{- if $prometheus.tokenSecret }}
+            - { name: prometheus, mountPath: /etc/lastcall-prometheus, readOnly: true }
+            {{- end }}
+            {{- if $prometheus.caConfigMap }}
+            - { name: prometheus-ca, mountPath: /etc/lastcall-prometheus-ca, readOnly: true }
             {{- end }}
             {{- if .Values.policyFile }}
             {{- include "lastcall.policyMount" . | nindent 12 }}
@@ -152,6 +177,12 @@ spec:
         {{- end }}
         {{- with .Values.webhooks.caConfigMap }}
         - { name: webhook-ca, configMap: { name: {{ quote . }} } }
+        {{- end }}
+        {{- with $prometheus.tokenSecret }}
+        - { name: prometheus, secret: { secretName: {{ quote . }} } }
+        {{- end }}
+        {{- with $prometheus.caConfigMap }}
+        - { name: prometheus-ca, configMap: { name: {{ quote . }} } }
         {{- end }}
         {{- if .Values.policyFile }}
         {{- include "lastcall.policyVolume" . | nindent 8 }}

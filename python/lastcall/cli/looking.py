@@ -59,6 +59,7 @@ flags = options.group(
     object_flags,
     settings.installation_flag,
     options.namespace_selector_flag,
+    options.prometheus_flags,
     options.output_option("table", "wide", "json", "yaml"),
 )
 since_flag = click.option(
@@ -69,13 +70,23 @@ since_flag = click.option(
 def _query(values: options.Values, targets: tuple[Target, ...] = ()) -> Query:
     if values["namespaces"] and values["all_namespaces"]:
         raise InputError("pass either -n or -A")
-    return Query(values["namespaces"], values["all_namespaces"], values["selector"], targets)
+    return Query(
+        values["namespaces"], values["all_namespaces"], values["selector"], targets, options.prometheus(values)
+    )
 
 
 def _look_at_files(query: Query, overrides: Overrides, values: options.Values, *, only_findings: bool) -> Look:
     look = Look(query, _standpoint_for_files(overrides, values), values["now"], only_findings=only_findings)
     click.get_current_context().with_resource(memory.bounded())
     files.read_into(look, values["files"])
+    if query.prometheus:
+        import asyncio
+
+        from lastcall.library.live import add_signals_to_saved
+
+        asyncio.run(add_signals_to_saved(look, options.connection(values)))
+    if look.lacks_signals:
+        terminal.note(look.lacks_signals)
     return look
 
 
@@ -115,8 +126,8 @@ def take_a_look_back(values: options.Values, overrides: Overrides, *, or_the_pre
 
 
 def _note_what_it_lacks(look: Look) -> None:
-    if look.standpoint.remark:
-        terminal.note(look.standpoint.remark)
+    for remark in filter(None, [look.standpoint.remark, look.lacks_signals]):
+        terminal.note(remark)
     if look.unseen:
         terminal.note(f"judging without {any_of(look.unseen)}, which could not be listed")
 

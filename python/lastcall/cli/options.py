@@ -8,9 +8,10 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 
-from lastcall.cli.types import Address, Flag, Name
+from lastcall.cli.types import Address, Flag, Header, Name
 from lastcall.errors import InputError
 from lastcall.kube.selection import DEFAULT_SELECTOR, Selection
+from lastcall.signals.settings import Prometheus
 
 if TYPE_CHECKING:
     from lastcall.kube.credentials import Connection
@@ -66,6 +67,27 @@ selection_flags = group(
         help="The label selector of the pods to watch. Empty means every pod.",
     ),
     namespace_selector_flag,
+)
+
+prometheus_flags = group(
+    flag(
+        "--prometheus-url",
+        metavar="URL",
+        help="Find idle work and GPUs from this Prometheus. service://NAMESPACE/NAME:PORT goes through the API server.",
+    ),
+    flag("--prometheus-token-file", metavar="FILE", help="Send Prometheus the bearer token in this file."),
+    flag("--prometheus-ca-file", metavar="FILE", help="Trust only these certificates for Prometheus."),
+    flag(
+        "--prometheus-header",
+        type=Header(),
+        multiple=True,
+        help="Send Prometheus this header, such as X-Scope-OrgID=ml. Repeatable.",
+    ),
+    flag(
+        "--prometheus-matcher",
+        metavar="MATCHERS",
+        help="Ask only for series with these labels, such as cluster=prod, in a store that clusters share.",
+    ),
 )
 
 pod_logs_flag = flag(
@@ -130,3 +152,12 @@ def addresses(values: Values) -> "Addresses":
     from lastcall.telemetry.server import Addresses
 
     return Addresses(values["metrics_bind_address"], values["health_probe_bind_address"])
+
+
+def prometheus(values: Values) -> Prometheus | None:
+    """None for a command that has no such flags, too."""
+    names = ("url", "token_file", "ca_file", "header", "matcher")
+    url, token_file, ca_file, headers, matcher = (values.get(f"prometheus_{name}") for name in names)
+    if not url and (token_file or ca_file or headers or matcher):
+        raise InputError("the other flags for Prometheus need --prometheus-url")
+    return Prometheus(url, token_file, ca_file, dict(headers or ()), matcher or "") if url else None

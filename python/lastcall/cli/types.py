@@ -47,6 +47,15 @@ class Period(click.ParamType[float]):
             self.fail(str(error), param, ctx)
 
 
+class Header(click.ParamType[tuple[str, str]]):
+    name = "name=value"
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> tuple[str, str]:
+        if not (match := re.fullmatch(r"([^:=]+)[:=](.*)", value)):
+            self.fail("must be NAME=VALUE, or NAME: VALUE", param, ctx)  # It may be a secret.
+        return match[1].strip(), match[2].strip()
+
+
 class Address(click.ParamType[tuple[str, int] | None]):
     name = "address"
 
@@ -126,6 +135,8 @@ class Flag(click.Option):
         value = os.environ.get(self.variable)
         if value == "" and self.name == "selector":
             return value  # Click takes an empty variable for an unset one.
+        if value is not None and isinstance(self.type, Header):
+            return [*filter(str.strip, value.splitlines())]
         if value is not None and self.multiple:
             # A URL can hold commas of its own.
             return re.findall(r"[^\s]+", re.sub(r",(?=\s*https?://)" if "URL" in self.variable else ",", " ", value))

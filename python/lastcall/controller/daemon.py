@@ -29,6 +29,8 @@ from lastcall.notify.reporter import Reporter
 from lastcall.policy_watch import PolicyWatch
 from lastcall.runtime.clock import Clock
 from lastcall.runtime.supervisor import Supervisor, cancel
+from lastcall.signals.inquiry import Poller
+from lastcall.signals.source import connect
 from lastcall.telemetry import log, metrics
 from lastcall.telemetry.server import serve
 
@@ -77,8 +79,14 @@ async def run(settings: ControllerSettings, stop: asyncio.Event) -> None:
         # The cache feeds the reconciler, which feeds the actuator and the reporter. The webhooks only read the cache.
         # A dry run must take no record for its own, not even one of an earlier process with its host and PID.
         installation = elector.lease_name if elector else f"{'dry/' * dry_run}{socket.gethostname()}/{os.getpid()}"
-        policy = PolicyWatch(settings.policy, settings.selection, dry_run=dry_run)
+        policy = PolicyWatch(
+            settings.policy, settings.selection, dry_run=dry_run, lacks_signals=not settings.prometheus
+        )
         cache, owner_watches = new_cache(settings, policy.in_force, installation, client, clock)
+        poller = None
+        if settings.prometheus:
+            signals = await stack.enter_async_context(connect(settings.prometheus, client))
+            poller = Poller(cache, settings.prometheus, signals, clock)
         actuator = Actuator(client, cache.store, clock, webhooks=settings.reports.tells_of_pods)
         source = source_of(settings.reports.cluster_name, *_name(settings, credentials.namespace))
         reporter = Reporter(
@@ -108,9 +116,11 @@ async def run(settings: ControllerSettings, stop: asyncio.Event) -> None:
         cache.start(supervisor)
         supervisor.start("owners", owner_watches.run(searches=True))
         supervisor.start("reporter", reporter.run())
+        if poller:  # A standby asks too, so that it knows as much when it takes over.
+            supervisor.start("signals", poller.run())
         leading = asyncio.Event()
         supervisor.start("reconciler", _lead(cache, elector, reconciler, leading))
-        keeping = [supervisor.start("history", _keep(keeper, reporter, leading))] if keeper else []
+        keeping = [supervisor.start("history", _keep(keeper, reporter, leading, poller))] if keeper else []
         loops = [elector.keep_time, elector.campaign, elector.watch] if elector else []
         electing = [supervisor.start(f"election: {loop.__name__}", loop()) for loop in loops]
         if elector and settings.election:
@@ -197,8 +207,10 @@ async def _lead(cache: Cache, elector: Elector | None, reconciler: Reconciler, l
     await reconciler.run()
 
 
-async def _keep(keeper: Keeper, reporter: Reporter, leading: asyncio.Event) -> None:
+async def _keep(keeper: Keeper, reporter: Reporter, leading: asyncio.Event, poller: Poller | None) -> None:
     await leading.wait()
+    if poller:
+        await poller.has_asked.wait()  # Until then, idle work would seem to have recovered.
     reporter.begin_to_lead()
     await keeper.run()
 

@@ -7,6 +7,7 @@ from lastcall.kube.credentials import Connection
 from lastcall.kube.selection import Selection
 from lastcall.library.policy import Policy
 from lastcall.notify.settings import ReportSettings
+from lastcall.signals.settings import Prometheus
 from lastcall.telemetry.server import Addresses
 
 
@@ -24,6 +25,7 @@ class ControllerSettings:
     admission: AdmissionSettings | None
     reports: ReportSettings
     history: HistorySettings | None
+    prometheus: Prometheus | None
     addresses: Addresses
 
     @property

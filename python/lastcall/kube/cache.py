@@ -55,6 +55,10 @@ class Cache:
 
     def set_policy(self, policy: _core.Policy) -> None:
         self.store.set_policy(policy)
+        self.note_a_change()
+
+    def note_a_change(self) -> None:
+        """One that no watch has brought."""
         self._on_change([])
 
     def subscribe(self, handler: Handler) -> None:

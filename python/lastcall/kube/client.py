@@ -126,7 +126,7 @@ class Client:
         with self._explaining(verb, route):
             async with (
                 asyncio.timeout(timeout),
-                await self._send(verb, route, body, query, accept, timeout) as response,
+                await self._send(verb, route, body, query, {"Accept": accept}, timeout) as response,
             ):
                 return await _read(response, _MAX_BODY_BYTES)
 
@@ -138,6 +138,7 @@ class Client:
         query: Query,
         *,
         accept: str = JSON,
+        headers: Mapping[str, str] | None = None,
         opens_within: float | None = None,
         idle: float,
         timeout: float,
@@ -146,7 +147,7 @@ class Client:
         with self._explaining(verb, route):
             async with (
                 asyncio.timeout(opens_within or timeout) as limit,
-                await self._send(verb, route, None, query, accept, idle) as response,
+                await self._send(verb, route, None, query, {"Accept": accept, **(headers or {})}, idle) as response,
             ):
                 if opens_within:
                     limit.reschedule(asyncio.get_running_loop().time() + timeout)
@@ -182,7 +183,7 @@ class Client:
             raise ApiError(0, f"cannot {verb} {route.resource} at {self.host}: {cause}") from None
 
     async def _send(
-        self, verb: str, route: Route, body: object, query: Query | None, accept: str, idle: float
+        self, verb: str, route: Route, body: object, query: Query | None, headers: Mapping[str, str], idle: float
     ) -> aiohttp.ClientResponse:
         parameters = urlencode({key: value for key, value in (query or {}).items() if value not in (None, "")})
         url = f"{self.host}{route.path}?{parameters}"
@@ -194,7 +195,7 @@ class Client:
                 _METHODS.get(verb, "GET"),
                 url,
                 data=body if body is None or isinstance(body, bytes) else json.dumps(body).encode(),
-                headers=_headers(used, verb, accept),
+                headers=_headers(used, verb, headers),
                 timeout=timeout,
                 ssl=used.tls or True,
                 server_hostname=used.server_name if used.tls else None,
@@ -211,9 +212,9 @@ class Client:
             may_retry = False
 
 
-def _headers(access: Access, verb: str, accept: str) -> CIMultiDict[str]:
+def _headers(access: Access, verb: str, own: Mapping[str, str]) -> CIMultiDict[str]:
     headers = {
-        "Accept": accept,
+        **own,
         "Accept-Encoding": "identity",  # Inflating a pod would cost several times what judging it does.
         "Content-Type": _CONTENT_TYPES.get(verb, JSON),
         "User-Agent": f"lastcall/{_core.__version__}",
@@ -231,6 +232,7 @@ async def _read(response: aiohttp.ClientResponse, limit: int) -> bytes:
 
 
 async def _refusal(response: aiohttp.ClientResponse, what: str) -> ApiError:
-    detail = _core.status_message(await _read(response, _MAX_ERROR_BYTES)) or response.reason or "refused"
+    body = await _read(response, _MAX_ERROR_BYTES)
+    detail = _core.Inquiry.error_in(body) or _core.status_message(body) or response.reason or "refused"
     retry_after = parse_retry_after(response.headers.get("Retry-After"))
     return ApiError(response.status, f"{what}: {detail[:600]} (HTTP {response.status})", retry_after)

@@ -13,6 +13,7 @@ _GROUPS = {
     "namespaces": "api/v1",
     "nodes": "api/v1",
     "secrets": "api/v1",
+    "services": "api/v1",
     "configmaps": "api/v1",
     "roles": "apis/rbac.authorization.k8s.io/v1",
     "clusterroles": "apis/rbac.authorization.k8s.io/v1",
@@ -34,6 +35,8 @@ class Route(NamedTuple):
     name: str | None = None
     group: str | None = None
     """For a custom resource, or one that two APIs serve."""
+    tail: str = ""
+    """What a proxy passes on."""
 
     @property
     def path(self) -> str:
@@ -48,7 +51,7 @@ class Route(NamedTuple):
         parts.append(plural)
         if self.name is not None:
             parts.append(_segment(self.name))
-        return "/" + "/".join([*parts, subresource] if subresource else parts)
+        return "/" + "/".join([*parts, subresource] if subresource else parts) + self.tail
 
 
 def _segment(name: str) -> str:

@@ -10,6 +10,7 @@ from lastcall import _core
 from lastcall.errors import InputError, LastcallError, require
 from lastcall.library.policy import Policy, require_policy
 from lastcall.library.standpoint import NONE, Overrides, Standpoint
+from lastcall.signals.settings import Prometheus
 
 if TYPE_CHECKING:
     from lastcall.kube.credentials import Connection
@@ -35,6 +36,11 @@ def connection_of(kubeconfig: File | None, context: str | None, client: object) 
 
     require_text(context=context)
     return Connection(kubeconfig, context, client=client)
+
+
+def prometheus_of(prometheus: str | Prometheus | None) -> Prometheus | None:
+    require("prometheus", prometheus, str | Prometheus | None, "a URL or a lastcall.Prometheus")
+    return Prometheus(prometheus) if isinstance(prometheus, str) else prometheus
 
 
 async def installed(overrides: Overrides, kubeconfig: File | None, context: str | None, client: object) -> Standpoint:

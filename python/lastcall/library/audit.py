@@ -12,6 +12,7 @@ from lastcall.library.look import Input, Look, Query
 from lastcall.library.policy import Policy
 from lastcall.library.standpoint import Overrides
 from lastcall.runtime.clock import timestamp
+from lastcall.signals.settings import Prometheus
 
 _HOUR = 3600
 
@@ -69,6 +70,7 @@ def audit(
     selector: str | None = None,
     policy: Policy | None = None,
     installation: str | None = None,
+    prometheus: str | Prometheus | None = None,
     now: datetime | None = None,
     kubeconfig: File | None = None,
     context: str | None = None,
@@ -78,9 +80,12 @@ def audit(
 
     What could not be read is logged as a warning. Raises LastcallError if the pods cannot be had at all.
     """
-    query, overrides = query_of(namespace, all_namespaces, selector), arguments.overrides_of(policy, installation)
-    if objects is not None and not overrides.names_an_installation and client is None:
-        return _of_saved(objects, Look(query, overrides.alone(), arguments.moment(now), only_findings=True))
+    query = query_of(namespace, all_namespaces, selector, prometheus)
+    overrides = arguments.overrides_of(policy, installation)
+    if objects is not None and not overrides.names_an_installation and client is None and prometheus is None:
+        look = Look(query, overrides.alone(), arguments.moment(now), only_findings=True)
+        add_objects(look, objects)
+        return _with_warnings(look)
     return arguments.run(_audit(objects, query, overrides, now, kubeconfig, context, client))
 
 
@@ -92,19 +97,24 @@ async def audit_async(
     selector: str | None = None,
     policy: Policy | None = None,
     installation: str | None = None,
+    prometheus: str | Prometheus | None = None,
     now: datetime | None = None,
     kubeconfig: File | None = None,
     context: str | None = None,
     client: object = None,
 ) -> list[StuckWork]:
     """As `audit`. It can be cancelled."""
-    query, overrides = query_of(namespace, all_namespaces, selector), arguments.overrides_of(policy, installation)
+    query = query_of(namespace, all_namespaces, selector, prometheus)
+    overrides = arguments.overrides_of(policy, installation)
     return await _audit(objects, query, overrides, now, kubeconfig, context, client)
 
 
-def query_of(namespace: str | None, all_namespaces: bool, selector: str | None) -> Query:
+def query_of(
+    namespace: str | None, all_namespaces: bool, selector: str | None, prometheus: str | Prometheus | None = None
+) -> Query:
     arguments.require_text(namespace=namespace, selector=selector)
-    return Query((namespace,) if namespace and not all_namespaces else (), all_namespaces, selector)
+    namespaces = (namespace,) if namespace and not all_namespaces else ()
+    return Query(namespaces, all_namespaces, selector, prometheus=arguments.prometheus_of(prometheus))
 
 
 async def _audit(
@@ -118,23 +128,23 @@ async def _audit(
 ) -> list[StuckWork]:
     import asyncio
 
-    from lastcall.library.live import take_a_look
+    from lastcall.library.live import add_signals_to_saved, take_a_look
 
-    at = arguments.moment(now)
+    at, connection = arguments.moment(now), arguments.connection_of(kubeconfig, context, client)
     if objects is None:
-        look = await take_a_look(
-            query, overrides, arguments.connection_of(kubeconfig, context, client), at, only_findings=True
-        )
-        arguments.warn(look.standpoint.remark, *look.complaints, *(f"{it} could not be listed" for it in look.unseen))
-        return stuck_work(look)
+        look = await take_a_look(query, overrides, connection, at, only_findings=True)
+        arguments.warn(look.standpoint.remark)
+        return _with_warnings(look)
     asks = overrides.names_an_installation or client is not None
     standpoint = await arguments.installed(overrides, kubeconfig, context, client) if asks else overrides.alone()
-    return await asyncio.to_thread(_of_saved, objects, Look(query, standpoint, at, only_findings=True))
+    look = Look(query, standpoint, at, only_findings=True)
+    await asyncio.to_thread(add_objects, look, objects)
+    await add_signals_to_saved(look, connection)
+    return await asyncio.to_thread(_with_warnings, look)
 
 
-def _of_saved(objects: Pods, look: Look) -> list[StuckWork]:
-    add_objects(look, objects)
-    arguments.warn(*look.complaints)
+def _with_warnings(look: Look) -> list[StuckWork]:
+    arguments.warn(*look.complaints, *(f"{it} could not be listed" for it in look.unseen), look.lacks_signals)
     return stuck_work(look)
 
 

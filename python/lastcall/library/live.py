@@ -14,6 +14,8 @@ from lastcall.kube.routes import Route
 from lastcall.library.installation import Namespaces
 from lastcall.library.look import Look, Query
 from lastcall.library.standpoint import Overrides, Standpoint
+from lastcall.signals import source
+from lastcall.signals.inquiry import inquire
 
 CORE_API = "api/v1"
 """The one of the two Event APIs that the usual roles for people cover."""
@@ -50,7 +52,23 @@ async def take_a_look(
         if query.targets:
             with contextlib.suppress(ApiError, InputError):
                 await list_incidents(look, client, namespaces)
+        await add_signals(look, client, progress)
     return look
+
+
+async def add_signals(look: Look, client: Client | None, progress: Progress = lambda _: None) -> None:
+    if prometheus := look.query.prometheus:
+        progress("Asking Prometheus...")
+        async with source.connect(prometheus, client) as signals:
+            _, look.lacks_signals = await inquire(look.store, prometheus, signals, look.now.timestamp())
+
+
+async def add_signals_to_saved(look: Look, connection: Connection) -> None:
+    """Only a Service takes a cluster."""
+    if not (look.query.prometheus and look.query.prometheus.service):
+        return await add_signals(look, None)
+    async with connect(connection, Query(all_namespaces=True)) as (client, _):
+        return await add_signals(look, client)
 
 
 async def list_incidents(look: Look, client: Client, namespaces: Namespaces) -> None:
@@ -152,7 +170,8 @@ class _Lister:
         host = self._client.host
         if namespace and is_the_only and self._named_pods:
             pods = [pod for name in dict.fromkeys(self._named_pods) if (pod := await self._pod(namespace, name))]
-            if not any(map(_core.Store.needs_siblings, pods)):
+            with_signals = self._look.query.prometheus is not None
+            if not any(_core.Store.needs_siblings(pod, with_signals=with_signals) for pod in pods):
                 for pod in pods:
                     self._look.add(pod, host)
                 return

@@ -10,6 +10,7 @@ from lastcall import _core
 from lastcall.errors import InputError
 from lastcall.library.standpoint import Standpoint
 from lastcall.library.target import Target
+from lastcall.signals.settings import Prometheus
 
 
 @dataclass(frozen=True)
@@ -21,6 +22,12 @@ class Query:
     all_namespaces: bool = False
     selector: str | None = None
     targets: tuple[Target, ...] = ()
+    prometheus: Prometheus | None = None
+    """Where to ask what they are doing."""
+
+    def lack_of_signals(self, policy: _core.Policy) -> str | None:
+        rule = None if self.prometheus else policy.rule_on_signals
+        return rule and f"judging without the rule {rule}, which goes by Prometheus. See --prometheus-url"
 
     def compiled_selector(self) -> _core.Selector:
         try:
@@ -46,6 +53,10 @@ class Look:
         self.store = _core.Store.for_observer(
             policy, namespaces=[*query.namespaces], selector=query.compiled_selector(), only_findings=only_findings
         )
+        if query.prometheus:
+            self.store.expect_signals()
+        self.lacks_signals = query.lack_of_signals(policy)
+        """One line, if some or all are wanting."""
         self.complaints: list[str] = []
         """About the pods and the files that could not be read."""
         self.unseen: list[str] = []

@@ -1,6 +1,7 @@
 """Watches a cluster, and looks at it again and again."""
 
 import asyncio
+import contextlib
 from collections.abc import Callable
 from datetime import UTC, datetime
 
@@ -14,13 +15,27 @@ from lastcall.kube.selection import Scope
 from lastcall.library.live import CORE_API, OWNERS_EVENTS
 from lastcall.runtime.clock import Clock
 from lastcall.runtime.supervisor import Supervisor
+from lastcall.signals.inquiry import Poller
+from lastcall.signals.settings import Prometheus
+from lastcall.signals.source import connect
 
+_TIME_FOR_FIRST_SIGNALS = 8.0
 _SHORTEST_PAUSE = 0.1
 _SHARE_OF_A_CORE = 0.1
 
 
 class Observer:
-    def __init__(self, client: Client, policy: _core.Policy, pods: list[Scope], *, keeps_ended: bool = False) -> None:
+    def __init__(
+        self,
+        client: Client,
+        policy: _core.Policy,
+        pods: list[Scope],
+        prometheus: Prometheus | None,
+        *,
+        keeps_ended: bool = False,
+    ) -> None:
+        self._client = client
+        self._prometheus = prometheus
         self._clock = Clock()
         store = _core.Store.for_observer(policy, len(pods), keeps_ended=keeps_ended)
         self._cache = Cache(client, store, pods, self._clock)
@@ -52,16 +67,26 @@ class Observer:
         """Until `look` returns True. Findings change with the time too, so it does not wait for news."""
         done = asyncio.Event()
 
-        async def keep_looking() -> None:
+        async def keep_looking(poller: Poller | None) -> None:
             await self._cache.synced.wait()
+            with contextlib.suppress(TimeoutError):
+                if poller:
+                    await asyncio.wait_for(poller.has_asked.wait(), _TIME_FOR_FIRST_SIGNALS)
             while True:
                 wall, began = self._clock.now()
                 if look(self._cache.store, datetime.fromtimestamp(wall, UTC)):
                     done.set()
                 await asyncio.sleep(max(_SHORTEST_PAUSE, (self._clock.steady() - began) / _SHARE_OF_A_CORE))
 
-        async with Supervisor() as supervisor:
+        async with contextlib.AsyncExitStack() as stack:
+            poller = None
+            if self._prometheus:
+                signals = await stack.enter_async_context(connect(self._prometheus, self._client))
+                poller = Poller(self._cache, self._prometheus, signals, self._clock)
+            supervisor = await stack.enter_async_context(Supervisor())
             self._cache.start(supervisor)
+            if poller:
+                supervisor.start("signals", poller.run())
             supervisor.start("owners", self._owner_watches.run(searches=False))
-            supervisor.start("looks", keep_looking())
+            supervisor.start("looks", keep_looking(poller))
             await supervisor.run_until(done)

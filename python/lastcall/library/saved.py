@@ -5,7 +5,6 @@ import re
 
 from lastcall import _core
 from lastcall.errors import InputError
-from lastcall.library.dump import without_logs
 from lastcall.library.pasted import refuse_paste
 
 MAX_BYTES = 2 << 30
@@ -25,10 +24,8 @@ def normalise(data: bytes) -> bytes:
     if _BLANK.match(data):
         raise InputError("the input is empty")
     refuse_paste(data)
-    data = without_logs(data)
-    if _JSON.match(data):
-        return data
     try:
-        return _core.yaml_to_json(data)
+        data = _core.without_logs(data)
+        return data if _JSON.match(data) else _core.yaml_to_json(data)
     except ValueError as error:
         raise InputError(str(error)) from None

@@ -10,6 +10,7 @@ from lastcall.library.look import Query
 from lastcall.library.outcome import WaitResult
 from lastcall.library.policy import Policy
 from lastcall.library.target import KINDS_THAT_END, parse_all
+from lastcall.signals.settings import Prometheus
 
 DEFAULT_TIMEOUT = "168h"
 MAX_LOG_TAIL = 1000
@@ -24,6 +25,7 @@ def wait(
     log_tail: int = 0,
     policy: Policy | None = None,
     installation: str | None = None,
+    prometheus: str | Prometheus | None = None,
     kubeconfig: File | None = None,
     context: str | None = None,
     client: object = None,
@@ -41,6 +43,7 @@ def wait(
             log_tail=log_tail,
             policy=policy,
             installation=installation,
+            prometheus=prometheus,
             kubeconfig=kubeconfig,
             context=context,
             client=client,
@@ -57,6 +60,7 @@ async def wait_async(
     log_tail: int = 0,
     policy: Policy | None = None,
     installation: str | None = None,
+    prometheus: str | Prometheus | None = None,
     kubeconfig: File | None = None,
     context: str | None = None,
     client: object = None,
@@ -73,7 +77,7 @@ async def wait_async(
         raise InputError('target must name one object, such as "job/report"')
     seconds = _seconds(DEFAULT_TIMEOUT if timeout is None else timeout)
     terms = Terms(seconds, fail_on_stuck, log_tail, say=arguments.LOGGER.info, warn=arguments.warn)
-    query = Query((namespace,) if namespace else (), targets=targets)
+    query = Query((namespace,) if namespace else (), targets=targets, prometheus=arguments.prometheus_of(prometheus))
     overrides, connection = (
         arguments.overrides_of(policy, installation),
         arguments.connection_of(kubeconfig, context, client),

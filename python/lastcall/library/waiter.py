@@ -59,19 +59,19 @@ async def wait_for(
         remembered, found, results = Remembered(client, namespace, standpoint), {}, {}
         for target in targets:
             try:
-                found[target] = await _find(client, namespace, target)
+                found[target] = await _find(client, namespace, target, with_signals=bool(query.prometheus))
             except ApiError as error:
                 if error.status != 404:
                     raise
                 results[target] = await remembered.in_place_of(target, error)
-        if standpoint.remark:
-            terms.warn(standpoint.remark)
+        for remark in filter(None, [standpoint.remark, query.lack_of_signals(standpoint.policy)]):
+            terms.warn(remark)
         everything = [
             Awaited(target, namespace, it.thing.uid, fail_on_stuck=terms.fail_on_stuck, say=terms.say)
             for target, it in found.items()
         ]
         if everything:
-            observer = _observer(client, namespace, standpoint.policy, [*found.values()])
+            observer = _observer(client, namespace, standpoint.policy, query, [*found.values()])
             await _watch(observer, everything, deadline)
             for it in everything:
                 result = it.time_out(terms.timeout, is_live=observer.is_live) if it.result is None else it.result
@@ -100,12 +100,13 @@ async def _selected(client: Client, query: Query, standpoint: Standpoint, namesp
     return targets
 
 
-async def _find(client: Client, namespace: str, target: Target) -> _Found:
+async def _find(client: Client, namespace: str, target: Target, *, with_signals: bool) -> _Found:
     engine, api = await _served(client, namespace, target)
     body = await client.fetch("get", Route(resource(engine), namespace, target.name, api))
     with blaming(client.host):
         # A quiet member of a gang is stuck only if the others are.
-        return _Found(engine, api, _core.Object(body, engine), engine is not None or _core.Store.needs_siblings(body))
+        needs_siblings = engine is not None or _core.Store.needs_siblings(body, with_signals=with_signals)
+        return _Found(engine, api, _core.Object(body, engine), needs_siblings)
 
 
 async def _served(client: Client, namespace: str, target: Target) -> tuple[Kind, str | None]:
@@ -123,14 +124,14 @@ async def _served(client: Client, namespace: str, target: Target) -> tuple[Kind,
     return served[-1]
 
 
-def _observer(client: Client, namespace: str, policy: _core.Policy, found: list[_Found]) -> Observer:
+def _observer(client: Client, namespace: str, policy: _core.Policy, query: Query, found: list[_Found]) -> Observer:
     """For one object it watches no more than that needs, and for several the whole namespace."""
     one = found[0] if len(found) == 1 else None
     pods = Scope(namespace)
     if one:
         alone = Scope(namespace, fields=f"metadata.name={one.thing.name}")
         pods = Scope(namespace, one.thing.gang_selector or "") if one.needs_siblings else alone
-    observer = Observer(client, policy, [pods], keeps_ended=True)
+    observer = Observer(client, policy, [pods], query.prometheus, keeps_ended=True)
     for engine, api, thing, _ in found:
         if engine:
             observer.watch_owners({engine: api}, one and thing.name)

@@ -6,10 +6,11 @@ from typing import Self
 from urllib.parse import parse_qsl, urldefrag, urlsplit
 
 from lastcall import _core
-from lastcall.errors import InputError, secret_file
+from lastcall.errors import InputError, read_secret
 from lastcall.kube.tls import client_context
 
 FORMATS = ("cloudevents", "slack")
+SECRET = "a webhook's secret"
 
 
 @dataclass(frozen=True)
@@ -77,7 +78,7 @@ class Webhook:
         if webhook.token_file and parts.username is not None:
             raise InputError(f"--webhook-url for {webhook.host} has both a user name and a token file")
         for file in filter(None, (webhook.secret_file, webhook.token_file)):
-            read_secret(file)
+            read_secret(file, SECRET)
         webhook.receiver()
         webhook.tls()
         return webhook
@@ -121,15 +122,3 @@ class ReportSettings:
     @property
     def tells_of_workloads(self) -> bool:
         return any(it.workloads for it in self.webhooks)
-
-
-def read_secret(file: Path) -> str:
-    try:
-        secret = file.read_text().strip()
-    except OSError as error:
-        raise InputError(f"cannot read {secret_file(file)} with a webhook's secret: {error.strerror}") from None
-    except ValueError:
-        secret = ""
-    if not secret or not secret.isprintable():
-        raise InputError(f"{file} must hold one line of text")
-    return secret

@@ -8,12 +8,12 @@ from functools import partial
 import aiohttp
 
 from lastcall import _core
-from lastcall.errors import InputError
+from lastcall.errors import InputError, read_secret
 from lastcall.kube.proxy import proxy_for, through
 from lastcall.notify import payloads
 from lastcall.notify.chat import ChatFilter
 from lastcall.notify.outbox import Outbox, Pace, UndeliveredError
-from lastcall.notify.settings import Webhook, read_secret
+from lastcall.notify.settings import SECRET, Webhook
 from lastcall.runtime.clock import Clock
 from lastcall.runtime.pacing import parse_retry_after
 
@@ -82,9 +82,9 @@ class Destination:
         """The files are read each time, so a rotated Secret needs no restart."""
         headers = {}
         if file := self.webhook.token_file:
-            headers["Authorization"] = f"Bearer {read_secret(file)}"
+            headers["Authorization"] = f"Bearer {read_secret(file, SECRET)}"
         if file := self.webhook.secret_file:
             headers["X-Lastcall-Signature-256"] = (
-                "sha256=" + hmac.digest(read_secret(file).encode(), body, "sha256").hex()
+                "sha256=" + hmac.digest(read_secret(file, SECRET).encode(), body, "sha256").hex()
             )
         return headers

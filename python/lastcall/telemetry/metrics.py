@@ -45,6 +45,9 @@ OLDEST_OVERDUE = Gauge(
     "lastcall_oldest_overdue_seconds", "How long the longest-waiting pod has been due, guards included."
 )
 UNREADABLE = Counter("lastcall_unreadable_pods_total", "Times that a pod could not be decoded, and was left alone.")
+SIGNAL_INQUIRIES = Counter(
+    "lastcall_prometheus_inquiries_total", "Rounds of queries to Prometheus: answered or failed.", ["result"]
+)
 
 FINISHES = Counter("lastcall_finishes_total", "Pods finished, or that would have been.", ["reason", "by", "dry_run"])
 FINISH_DELAY = Histogram(

@@ -14,6 +14,7 @@ mod policy;
 #[cfg(target_os = "linux")]
 mod procfs;
 mod rules;
+mod signals;
 mod store;
 mod work;
 mod workload;
@@ -30,7 +31,7 @@ mod _core {
     #[pymodule_export]
     use crate::convert::{
         continue_token, format_age, format_duration, inert, parse_duration, status_message, without_credentials,
-        yaml_to_json,
+        without_logs, yaml_to_json,
     };
     #[cfg(target_os = "linux")]
     #[pymodule_export]
@@ -48,6 +49,8 @@ mod _core {
     use crate::procfs::{Process, Scanner, check_pidfd};
     #[pymodule_export]
     use crate::rules::{RestartRequest, Verdict, instances, plan_restart, to_json};
+    #[pymodule_export]
+    use crate::signals::{Inquiry, Query};
     #[pymodule_export]
     use crate::store::{Batch, Feed, Store, WatchState};
     #[pymodule_export]

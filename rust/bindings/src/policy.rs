@@ -54,6 +54,11 @@ impl Policy {
     }
 
     #[getter]
+    fn rule_on_signals(&self) -> Option<&str> {
+        self.0.rule_on_signals()
+    }
+
+    #[getter]
     fn counts(&self) -> (usize, usize) {
         self.0.file.as_ref().map_or((0, 0), |file| (file.profiles.len(), file.rules.len()))
     }

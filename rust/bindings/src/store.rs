@@ -165,8 +165,22 @@ impl Store {
     }
 
     #[staticmethod]
-    fn needs_siblings(data: &[u8]) -> PyResult<bool> {
-        store::Store::needs_siblings(data).map_err(value_error)
+    #[pyo3(signature = (data, *, with_signals))]
+    fn needs_siblings(data: &[u8], with_signals: bool) -> PyResult<bool> {
+        store::Store::needs_siblings(data, with_signals).map_err(value_error)
+    }
+
+    fn expect_signals(&mut self) {
+        self.0.expect_signals();
+    }
+
+    fn note_failed_inquiry(&mut self) {
+        self.0.note_failed_inquiry();
+    }
+
+    #[getter]
+    fn signals_period(&self) -> f64 {
+        self.0.signals_period().as_secs_f64()
     }
 
     fn note_every_node_is_known(&mut self) {
@@ -273,8 +287,8 @@ impl Store {
     }
 
     #[allow(clippy::needless_pass_by_value)] // PyO3 has no slice to lend.
-    fn has_work_of(&self, page: &[u8], gangs: Vec<String>, now: f64) -> PyResult<bool> {
-        self.0.has_work_of(page, &gangs, from_seconds(now)).map_err(value_error)
+    fn has_work_of(&self, page: &[u8], gangs: Vec<String>, lull: Option<&str>, now: f64) -> PyResult<bool> {
+        self.0.has_work_of(page, &gangs, lull.and_then(FindingKind::built_in), from_seconds(now)).map_err(value_error)
     }
 
     #[cfg(target_os = "linux")]

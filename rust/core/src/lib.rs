@@ -1,7 +1,8 @@
 //! The core of lastcall. Each module uses only those before it here, which `make lint` checks.
 //!
-//! Bytes come in through [`wire`] and [`api`]. [`workload`] knows the engines that run pods, and [`policy`] what the
-//! operator has asked for. [`rules`] judges one pod, and [`plan`] turns that into work. [`history`] remembers
+//! Bytes come in through [`wire`] and [`api`], and Prometheus' answers through [`signals`]. [`workload`] knows the
+//! engines that run pods, and [`policy`] what the operator has asked for.
+//! [`rules`] judges one pod, and [`plan`] turns that into work. [`history`] remembers
 //! it, [`admission`] answers the webhooks' questions, [`procfs`] reads a node and [`hang`] samples it. [`store`] is the
 //! one way in to all of that, for the controller, a live look and a saved file alike.
 
@@ -12,6 +13,8 @@ pub mod time;
 pub mod wire;
 
 pub mod api;
+
+pub mod signals;
 
 pub mod workload;
 

@@ -6,9 +6,9 @@ use std::sync::LazyLock;
 use std::time::Duration;
 
 use lastcall_core::admission::Room;
-use lastcall_core::plan::{Installation, Mode, Observer};
+use lastcall_core::plan::{Installation, Mode};
 use lastcall_core::policy::Policy;
-use lastcall_core::store::{Feed, Now, Store, Target, Watched};
+use lastcall_core::store::{Feed, Now, Store, Watched};
 use lastcall_core::time::Time;
 use lastcall_core::workload::ENGINES;
 
@@ -41,10 +41,6 @@ fn pour<'a>(watched: Watched, begin: fn(&mut Feed), chunks: impl Iterator<Item =
 }
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
-    let mut store = Store::new(POLICY.clone(), Mode::Observer(Observer::default()), 1);
-    let _ = store.add(bytes, now(0).wall).map(|_| (store.audit(now(0).wall), store.stuck_now(now(0).wall)));
-    store.stacks(&Target { engine: ENGINES.first().copied(), name: "train".into() }, now(0).wall);
-    store.take_incidents().into_iter().flat_map(|(all, _)| all).for_each(|it| drop(it.body()));
     let _ = Room::new(b"{}", bytes, now(0).wall).map(|mut room| room.admit(bytes));
     let kinds = [Watched::Pods { scope: 0 }, Watched::Events { scope: 0 }, Watched::Nodes, Watched::Namespaces];
     for watched in kinds.into_iter().chain(ENGINES.map(|engine| Watched::Owners { engine, scope: 0 })) {

@@ -146,7 +146,7 @@ def _watch(first: Look, pods: list[_core.Verdict], values: options.Values) -> No
     async def watch() -> None:
         async with connect(options.connection(values), query) as (client, namespaces):
             scopes = [Scope(namespace, query.selector or "") for namespace in namespaces]
-            observer = Observer(client, standpoint.policy, scopes)
+            observer = Observer(client, standpoint.policy, scopes, query.prometheus)
             observer.watch_owners(await installed(client, _core.engines()))
             await observer.run(look)
 

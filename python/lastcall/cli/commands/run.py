@@ -192,6 +192,7 @@ _history_flags = group(
 @_admission_flags
 @_report_flags
 @_history_flags
+@options.prometheus_flags
 @options.daemon_flags
 def run(**values: Any) -> None:
     """Run the controller.
@@ -219,6 +220,7 @@ def run(**values: Any) -> None:
         admission=_admission(values),
         reports=reports,
         history=_history(values),
+        prometheus=options.prometheus(values),
         addresses=options.addresses(values),
     )
     process.run_daemon(partial(daemon.run, controller), values["logging_format"], values["log_level"], is_busy=True)

@@ -33,6 +33,7 @@ _ENDINGS = {"succeeded": "succeeded", "failed": "failed", "stuck": "is stuck", "
 )
 @click.option("--output", "-o", type=click.Choice(["text", "json", "yaml"]), default="text", help="The output format.")
 @settings.installation_flag
+@options.prometheus_flags
 @settings.flags
 @options.connection_flags
 def wait(**values: Any) -> int:
@@ -63,14 +64,15 @@ def wait(**values: Any) -> int:
 
 def _query(values: options.Values) -> tuple[Query, str | None]:
     words, namespaces = values["targets"], tuple(filter(None, [values["namespace"]]))
+    prometheus = options.prometheus(values)
     if not (values["selector"] or "").strip(", "):
         if not words:
             raise InputError("name the work, as in: wait job/report, or wait -l app=report")
-        return Query(namespaces, targets=parse_all(words, KINDS_THAT_END)), None
+        return Query(namespaces, targets=parse_all(words, KINDS_THAT_END), prometheus=prometheus), None
     kinds = [it for it in KINDS_THAT_END if it is None or it.nature == "run"]
     if len(words) > 1 or (words and not any(is_spelt(it, words[0]) for it in kinds)):
         raise InputError("-l cannot be combined with a name, but only with a kind that ends, such as job")
-    query = Query(namespaces, selector=values["selector"])
+    query = Query(namespaces, selector=values["selector"], prometheus=prometheus)
     query.compiled_selector()
     return query, next(iter(words), None)
 

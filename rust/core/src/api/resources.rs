@@ -15,6 +15,10 @@ impl<'a> ResourceList<'a> {
         source.quantities(|name, quantity| self.0.push((lossy(name), lossy(quantity))))
     }
 
+    pub fn has_extended(&self) -> bool {
+        self.0.iter().any(|(name, _)| name.contains('/'))
+    }
+
     /// The API server sorts a list by name. Were `other` not sorted, some would only be kept.
     pub(super) fn remove_all(&mut self, other: &Self) {
         self.0.retain(|entry| other.0.binary_search(entry).is_err());

@@ -29,7 +29,9 @@ fn quote_finding(verdict: &mut Verdict) {
         let is_told = match found.kind {
             FindingKind::Unfinished => true,
             FindingKind::Image | FindingKind::Start => verdict.reason.is_some() || verdict.upcoming.is_some(),
-            FindingKind::Hung | FindingKind::Rule(_) => verdict.reason.is_some(),
+            FindingKind::Hung | FindingKind::Idle | FindingKind::GpuIdle | FindingKind::Rule(_) => {
+                verdict.reason.is_some()
+            }
             _ => false,
         };
         if !is_told && !message.contains(found.message.trim_end_matches('.')) {

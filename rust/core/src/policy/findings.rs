@@ -25,7 +25,8 @@ macro_rules! findings {
 
 findings! {
     Unscheduled, Volume, Sandbox, Image, Start, NotStarted, CrashLoop, Outlived, SidecarDown, Hung, NodeLost,
-    Terminating, Finalizer, Misconfigured, Unfinished, Leftover, DeadRank, NoPods, Failing, Overdue
+    Terminating, Finalizer, Misconfigured, Unfinished, Leftover, DeadRank, NoPods, Failing, Overdue, Idle, GpuIdle,
+    GpuSpin
 }
 
 impl FindingKind {
@@ -36,6 +37,11 @@ impl FindingKind {
     /// The pod has yet to start its work.
     pub fn is_before_start(&self) -> bool {
         *self <= Self::NotStarted
+    }
+
+    /// Only Prometheus tells of it.
+    pub fn is_from_signals(&self) -> bool {
+        matches!(self, Self::Idle | Self::GpuIdle | Self::GpuSpin)
     }
 
     /// No pod ever has it.

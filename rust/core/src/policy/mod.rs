@@ -18,7 +18,7 @@ pub use settings::{PodPolicy, SETTINGS, SetBy, Setting};
 pub use sidecars::KnownSidecar;
 pub use syntax::{FinishBy, Form, Grace, OnHang, parse_switch};
 
-use file::{Effect, Mistake, PolicyFile, Profile};
+use file::{Condition, Effect, Mistake, PolicyFile, Profile, Rule};
 
 #[derive(Clone, Debug, Default)]
 pub struct Policy {
@@ -83,6 +83,12 @@ impl Policy {
                 let mut scopes = file.profiles.iter().map(|it| &it.scope).chain(file.rules.iter().map(|it| &it.scope));
                 scopes.any(|scope| scope.namespace_selector.is_some())
             })
+    }
+
+    /// The first rule that never matches without Prometheus.
+    pub fn rule_on_signals(&self) -> Option<&str> {
+        let asks = |it: &&Arc<Rule>| matches!(it.when.last(), Some(Condition::Finding(kind)) if kind.is_from_signals());
+        Some(&self.file.as_ref()?.rules.iter().find(asks)?.name)
     }
 }
 

@@ -84,7 +84,7 @@ settings! {
     "pending-grace" pending_grace: Grace = GRACE("off"), Pod;
 
     /// Count a pod as hung once it has used next to no CPU, traffic or disk, and written no output, for this long. This
-    /// needs the agent, with --detect-hangs.
+    /// needs the agent, with --detect-hangs. It is also the time for the findings from Prometheus.
     "idle-timeout" idle_timeout: Grace = TIMEOUT("30m"), Pod;
 
     /// Count a pod as hung once it has written no output for this long, however busy it is.

@@ -6,6 +6,7 @@ use super::FirstSeen;
 use super::events::PodEvents;
 use crate::api::meta::{Labels, OwnerRef};
 use crate::api::node::Node;
+use crate::signals::Signals;
 use crate::time::Time;
 use crate::workload::{Gang, Owner, Terms};
 
@@ -33,6 +34,8 @@ pub struct Facts<'f> {
     /// The words are for others than the pod's own readers, and so must hold nothing that a container wrote.
     pub withholds_output: bool,
     pub setbacks: Setbacks,
+    /// None if no Prometheus is asked.
+    pub signals: Option<SignalFacts<'f>>,
     /// None for a single look at a pod, as `explain` takes.
     pub watch: Option<Watch<'f>>,
 }
@@ -41,6 +44,15 @@ impl<'f> Facts<'f> {
     pub fn terms(&self) -> &'f Terms {
         self.owner.map_or(Terms::NONE, Owner::terms)
     }
+}
+
+#[derive(Clone, Copy)]
+pub struct SignalFacts<'f> {
+    pub of_pod: &'f Signals,
+    /// The time that the last whole answer was for.
+    pub as_of: Time,
+    /// There has been none since, though it was asked for.
+    pub is_failing: bool,
 }
 
 /// What the leader has run into, in trying to end the pod.

@@ -12,7 +12,7 @@ use crate::api::pod::{Condition, ConditionKind, Container, Pod, RestartPolicy};
 use crate::policy::{OnHang, PodPolicy};
 use crate::time::Time;
 use crate::workload::stacks::{Comparison, Details, Diagnosis, Header};
-use crate::workload::{Engine, Gang, Owner, Progress, StackNews, Tie, has_steps_left};
+use crate::workload::{Engine, Gang, LullKind, Owner, Progress, StackNews, Tie, has_steps_left};
 
 /// For a write that is slow, and a clock that is a little off.
 const MARGIN: Duration = Duration::from_secs(5);
@@ -26,6 +26,8 @@ pub struct Hang {
     pub is_begun: bool,
     /// They count as one failure.
     pub as_a_gang: bool,
+    /// It is this that they all have to be in, and the agent has no say.
+    pub lull: Option<LullKind>,
 }
 
 /// How often the agent samples a pod. Two samples and a write fit within a tenth of its shortest time-out.
@@ -111,7 +113,8 @@ impl<'c> RuleContext<'c> {
 
     /// Its gang's stacks are about to be compared, and no word of the hang is to go without that.
     fn awaits_a_diagnosis(&self) -> bool {
-        self.own_gang().is_some_and(|it| it.stack_news == StackNews::Arrived) && !self.is_left_of_an_ending()
+        self.own_gang().is_some_and(|it| it.stack_news == StackNews::Arrived)
+            && !self.is_left_of_an_ending(self.stated_at())
     }
 
     /// Also keeps a watcher's clock of when it heard the statement.
@@ -136,6 +139,13 @@ impl<'c> RuleContext<'c> {
             (false, false) => Progress::Unconfirmed,
             (false, true) => Progress::Hung,
         }
+        .max(self.progress_beside_the_agent())
+    }
+
+    /// The agent cannot see a GPU.
+    pub(super) fn progress_beside_the_agent(&self) -> Progress {
+        let timeout = self.hang().filter(|it| it.reason == "Idle").and(self.resolved.policy.idle_timeout);
+        timeout.map_or(Progress::Hung, |timeout| self.progress_by_its_gpus(timeout))
     }
 
     /// Its workload's hang is ended by failing it, among others perhaps.
@@ -143,13 +153,22 @@ impl<'c> RuleContext<'c> {
         self.membership.is_none_or(|it| it.fails_for_a_hang) && !self.is_a_submitter()
     }
 
-    fn is_a_submitter(&self) -> bool {
+    pub(super) fn is_a_submitter(&self) -> bool {
         self.facts.owner.and_then(Owner::parent_engine).is_some_and(Engine::has_only_submitters)
     }
 
     /// The other pods that its hang depends on.
     fn others(&self) -> impl Iterator<Item = &'c Gang> + use<'c> {
-        let is_alone = self.resolved.policy.gang == Some(false) || self.is_left_of_an_ending();
+        self.others_of(self.stated_at())
+    }
+
+    fn stated_at(&self) -> Option<Time> {
+        self.hang()?.since
+    }
+
+    /// The same, for one that has counted as hung or idle `from` then on.
+    pub(super) fn others_of(&self, from: Option<Time>) -> impl Iterator<Item = &'c Gang> + use<'c> {
+        let is_alone = self.resolved.policy.gang == Some(false) || self.is_left_of_an_ending(from);
         self.gangs().filter(move |_| !is_alone)
     }
 
@@ -159,8 +178,8 @@ impl<'c> RuleContext<'c> {
     }
 
     /// It was hung already when lastcall began to fail its gang. What runs beside it by now are replacements.
-    fn is_left_of_an_ending(&self) -> bool {
-        let since = self.hang().and_then(|statement| statement.since).zip(self.pod.meta.created);
+    fn is_left_of_an_ending(&self, from: Option<Time>) -> bool {
+        let since = from.zip(self.pod.meta.created);
         let failed = self.gangs().next().and_then(|gang| gang.failed_as_hung).filter(|_| self.fails_for_a_hang());
         since.zip(failed).is_some_and(|((since, created), failed)| since.max(created) <= failed)
     }
@@ -175,7 +194,9 @@ impl<'c> RuleContext<'c> {
 
     /// Since when it counts as hung. A member of a gang does so only with all the others.
     pub(super) fn hung_since(&self) -> Option<Time> {
-        let stated = self.hang().filter(|_| !self.is_a_submitter())?.since?;
+        let stated = self
+            .stated_at()
+            .filter(|_| !self.is_a_submitter() && self.progress_beside_the_agent() != Progress::AtWork)?;
         if self.tie() == Tie::Nobody {
             return Some(stated);
         }
@@ -186,19 +207,26 @@ impl<'c> RuleContext<'c> {
 
     /// What has to be checked before it is ended as hung.
     pub(super) fn hang_terms(&self) -> Hang {
-        let is_alone = self.resolved.policy.gang == Some(false);
-        Hang { with_others: !is_alone, is_begun: self.is_left_of_an_ending(), as_a_gang: self.tie() != Tie::Nobody }
+        self.terms_of(self.stated_at())
     }
 
-    /// Healthy ranks are often silent, and the container that idles after a main has succeeded may be a sidecar.
+    pub(super) fn terms_of(&self, from: Option<Time>) -> Hang {
+        let (with_others, is_begun) = (self.resolved.policy.gang != Some(false), self.is_left_of_an_ending(from));
+        Hang { with_others, is_begun, as_a_gang: self.tie() != Tie::Nobody, lull: None }
+    }
+
+    /// The container that idles after a main has succeeded may be a sidecar.
+    pub(super) fn may_be_failed_for_its_quiet(&self) -> bool {
+        self.fails_for_a_hang() && !self.minimum_is_unknown() && (!self.may_be_done() || has_steps_left(self.pod))
+    }
+
+    /// Healthy ranks are often silent.
     pub(super) fn may_end_as_hung(&self) -> bool {
         self.progress == Progress::Hung
-            && self.fails_for_a_hang()
-            && !self.minimum_is_unknown()
+            && self.may_be_failed_for_its_quiet()
             && !self.awaits_a_diagnosis()
             && !self.progress_of_others().may_be_at_work()
             && self.quiet_at().is_none_or(|quiet| self.has_passed(quiet))
-            && (!self.may_be_done() || has_steps_left(self.pod))
     }
 }
 

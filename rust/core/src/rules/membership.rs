@@ -3,9 +3,10 @@
 use super::context::RuleContext;
 use super::findings::Finding;
 use super::roles::Role;
-use super::{Cause, Facts};
+use super::{Cause, Facts, Outcome};
 use crate::api::pod::{ConditionKind, Phase, Pod};
 use crate::policy::FindingKind;
+use crate::signals::Pace;
 use crate::workload::{
     Blocked, DeadRank, Failure, Gang, Member, Membership, Minimum, Nature, Owner, Part, Progress, Purpose, Replacement,
     Seat, Tie, engine_of, is_a_rank, rank_of,
@@ -152,6 +153,8 @@ impl<'c> RuleContext<'c> {
             && hopeless.is_none()
             && !cause.outcome().is_final()
             && !seat.as_ref().is_some_and(|seat| seat.is_spare);
+        let is_judged = cause.outcome() != Outcome::Ignored || self.works_for_a_job() && !self.resolved.opted_out;
+        let runs = self.progress != Progress::NotRunning;
         Member {
             progress: if is_coming && self.progress == Progress::NotRunning { Progress::AtWork } else { self.progress },
             phase: pod.phase,
@@ -160,6 +163,9 @@ impl<'c> RuleContext<'c> {
             seat,
             blocked,
             failed_with_gang: cause.record.as_ref().filter(|record| record.with_gang).map(|record| record.at),
+            pace: self.resolved.policy.idle_timeout.filter(|_| runs && is_judged).map(Pace::for_timeout),
+            counts_for_gpus: self.facts.signals.is_some() && (is_coming || runs && self.may_have_gpus()),
+            observed: self.observed(),
         }
     }
 }

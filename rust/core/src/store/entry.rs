@@ -3,6 +3,7 @@
 use super::history::Before;
 use super::indexes::Key;
 use super::pods::Bytes;
+use super::slab::Slot;
 use crate::api::resources::Resources;
 use crate::plan::{Action, EpisodeId, Episodes, Needs, Teardown};
 use crate::rules::events::PodEvents;
@@ -12,6 +13,8 @@ use crate::workload::{Member, Tie};
 
 pub struct Entry {
     pub bytes: Bytes,
+    /// Its own.
+    pub slot: Slot,
     pub scope: u16,
     /// The list that last showed this pod, or was under way when an event did.
     pub listing: u32,
@@ -67,6 +70,7 @@ impl Entry {
     pub fn new(scope: u16, synced: bool, events: Option<PodEvents>) -> Self {
         Self {
             bytes: Bytes::default(),
+            slot: 0,
             scope,
             listing: 0,
             node: None,

@@ -22,6 +22,7 @@ mod pods;
 mod questions;
 mod saved;
 mod scopes;
+mod signals;
 mod slab;
 mod stacks;
 mod stalls;
@@ -54,6 +55,7 @@ use owners::Owners;
 use pods::Pods;
 use saved::Input;
 use scopes::Scope;
+use signals::KeptSignals;
 use slab::Slot;
 use stalls::Stalls;
 
@@ -79,6 +81,8 @@ pub struct Store {
     stalls: Stalls,
     history: History,
     gangs: Gangs,
+    /// None if no Prometheus is asked.
+    signals: Option<KeptSignals>,
     early_events: EarlyEvents,
     stale: Stale,
     /// Those of pods that have gone, to be closed by the next [`Self::wake`].
@@ -103,6 +107,7 @@ impl Store {
             stalls: Stalls::default(),
             history: History::default(),
             gangs,
+            signals: None,
             early_events,
             stale,
             orphaned_episodes,
@@ -200,6 +205,7 @@ impl Store {
             self.orphaned_episodes.extend(self.pods.unpack(&entry).map(|pod| ((&pod).into(), memory.episodes)));
         }
         self.history.pod_is_gone(slot);
+        self.signals.iter_mut().for_each(|signals| signals.forget(slot));
         self.pods.free(slot, &entry.bytes);
     }
 

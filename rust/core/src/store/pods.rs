@@ -7,7 +7,7 @@ use hashbrown::HashTable;
 
 use super::Entry;
 use super::slab::{Interner, Slab, Slot, spread};
-use crate::api::pod::{Packed, Pod, pack_uid, unpack_uid};
+use crate::api::pod::{Packed, Pod, pack_uid, unpack_name, unpack_uid};
 
 #[derive(Default)]
 pub struct Pods {
@@ -58,7 +58,7 @@ impl Pods {
 
     /// It can be found once it has been packed.
     pub fn insert(&mut self, uid: &str, entry: Entry) -> Slot {
-        let (hash, slot) = (self.hash(uid), self.slots.insert(entry));
+        let (hash, slot) = (self.hash(uid), self.seat(entry));
         self.by_uid.insert_unique(spread(hash), (hash, slot), |it| spread(it.0));
         slot
     }
@@ -66,7 +66,13 @@ impl Pods {
     /// For a pod that nothing will look up, as a saved one may have no UID, or another's. It comes after all the others.
     pub fn push(&mut self, entry: Entry) -> Slot {
         self.slots.free.clear();
-        self.slots.insert(entry)
+        self.seat(entry)
+    }
+
+    fn seat(&mut self, entry: Entry) -> Slot {
+        let slot = self.slots.insert(entry);
+        self.get_mut(slot).into_iter().for_each(|entry| entry.slot = slot);
+        slot
     }
 
     /// Its slot waits for [`Self::put`] or [`Self::free`].
@@ -125,6 +131,15 @@ impl Pods {
 impl Bytes {
     pub fn uid(&self) -> String {
         unpack_uid(&self.own)
+    }
+
+    /// Pods that have the same are of one namespace.
+    pub fn metadata(&self) -> Slot {
+        self.shared[0]
+    }
+
+    pub fn name(&self) -> &str {
+        unpack_name(&self.own)
     }
 }
 

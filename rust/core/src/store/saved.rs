@@ -64,9 +64,11 @@ fn version(meta: &Meta) -> u64 {
 }
 
 /// Whether its verdict or its finding can change with the other pods of its gang.
-fn depends_on_its_gang(pod: &Pod) -> bool {
-    let is_hung = pod.condition_true(ConditionKind::Hung).is_some() && engine_of(pod).is_some();
-    is_hung || rank_of(pod).is_some() || Membership::of(pod).is_some_and(|it| it.gang.is_some())
+fn depends_on_its_gang(pod: &Pod, with_signals: bool) -> bool {
+    let may_be_quiet = with_signals || pod.condition_true(ConditionKind::Hung).is_some();
+    may_be_quiet && engine_of(pod).is_some()
+        || rank_of(pod).is_some()
+        || Membership::of(pod).is_some_and(|it| it.gang.is_some())
 }
 
 /// Stands for an object of which an Event gives no UID.
@@ -115,8 +117,8 @@ impl Store {
     }
 
     /// Whether the input has a pod that cannot be judged without its siblings.
-    pub fn needs_siblings(input: &[u8]) -> Result<bool> {
-        Ok(read_saved(input, depends_on_its_gang)?.pods.contains(&true))
+    pub fn needs_siblings(input: &[u8], with_signals: bool) -> Result<bool> {
+        Ok(read_saved(input, |pod| depends_on_its_gang(pod, with_signals))?.pods.contains(&true))
     }
 
     /// The kind of object that the inputs had in place of any work to judge. None for a list that is simply empty.
@@ -143,11 +145,13 @@ impl Store {
             store.set_gang(slot, entry, pod);
             store.judge(pod, entry, Now { wall: now, steady: Duration::ZERO }, Occasion::Changed, &mut Vec::new());
             entry.wake = None; // A single look is of one moment.
-            let is_judged_again = store.keeps_ended() || entry.gangs().next().is_some() && depends_on_its_gang(pod);
+            let awaits_signals = store.signals.is_some() && entry.member.pace.is_some();
+            let is_judged_again =
+                store.keeps_ended() || entry.gangs().next().is_some() && depends_on_its_gang(pod, false);
             let is_stuck = entry.verdict.as_ref().is_some_and(|it| it.finding.is_some()) && store.is_an_audit();
             let is_in_a_gang = entry.is_marked || entry.member.tie != Tie::Nobody;
             let is_stuck = is_stuck || pod.condition_true(ConditionKind::HangDetails).is_some();
-            if is_judged_again || is_stuck || is_in_a_gang || store.is_asked_after(pod, entry) {
+            if is_judged_again || awaits_signals || is_stuck || is_in_a_gang || store.is_asked_after(pod, entry) {
                 store.pods.pack(pod, &mut entry.bytes);
                 store.stale.extend(is_judged_again.then_some(slot));
             }

@@ -8,7 +8,7 @@ use super::{Entry, Slot, Store, Target};
 use crate::api::pod::{ConditionKind, Phase, Pod};
 use crate::time::Time;
 use crate::workload::stacks::{Comparison, Details, Diagnosis, Group, Header};
-use crate::workload::{Progress, StackNews};
+use crate::workload::{Gang, Progress, StackNews};
 
 /// When it stopped being a part of its gang.
 fn left_at(pod: &Pod) -> Option<Time> {
@@ -31,7 +31,7 @@ impl Store {
     }
 
     pub(super) fn diagnose(&mut self, gang: Key) {
-        if self.gangs.get(gang).is_some_and(|it| it.wants_a_diagnosis()) {
+        if self.gangs.get(gang).is_some_and(Gang::wants_a_diagnosis) {
             let diagnosis = self.compare(self.gangs.members(gang)).map(|(diagnosis, _)| Arc::new(diagnosis));
             self.gangs.set_diagnosis(gang, diagnosis);
         }

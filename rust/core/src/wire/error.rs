@@ -18,6 +18,13 @@ pub enum Fault {
     TooMany,
     #[error("a Table has only the columns that kubectl prints. Save the objects, with kubectl get pods -o json")]
     Table,
+    #[error("the dump is cut off, in the middle of a log")]
+    CutOffInALog,
+    #[error(
+        "a log in the dump has the marks of other logs, so its end cannot be told. \
+         Save it with --output-directory, and give -f that folder"
+    )]
+    TangledLogs,
     /// Well-formed, but not what belongs here.
     #[error("expected {0}")]
     Expected(&'static str),

@@ -8,6 +8,7 @@
 // A pod has hundreds of fields, so a call for each is most of the cost of reading it.
 #![allow(clippy::inline_always)]
 
+mod dump;
 mod error;
 mod json;
 mod list;
@@ -18,6 +19,7 @@ mod source;
 mod watch;
 mod yaml;
 
+pub use dump::without_logs;
 pub use error::{Error, Fault};
 pub(crate) use json::Json;
 pub use list::{ListDecoder, PageEnd};

@@ -3,10 +3,12 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
+use super::lull::{Lull, LullKind, Lulls, Observed};
 use super::stacks::Diagnosis;
 use super::{Part, Terms};
 use crate::api::pod::Phase;
 use crate::fingerprint;
+use crate::signals::Pace;
 use crate::time::Time;
 
 /// What a pod means for the hung members of its gang. The later is the livelier.
@@ -32,6 +34,11 @@ pub struct Member {
     pub blocked: Option<Box<Blocked>>,
     /// When lastcall failed it, if that was for a hang of the whole gang.
     pub failed_with_gang: Option<Time>,
+    /// None unless Prometheus is to be asked about it.
+    pub pace: Option<Pace>,
+    /// It runs and may have GPUs, or it is on its way and may be waited for. Only with signals.
+    pub counts_for_gpus: bool,
+    pub observed: Option<Box<Observed>>,
 }
 
 /// The pods that one can only make progress with.
@@ -91,6 +98,7 @@ pub struct Gang {
     at_work: u32,
     unconfirmed: u32,
     hung: u32,
+    with_gpus: u32,
     /// When a member's container last ended, or a member was deleted.
     pub last_exit: Option<Time>,
     /// When lastcall last failed a member for a hang of them all.
@@ -101,7 +109,8 @@ pub struct Gang {
     /// What its members' stacks said when they were last all hung, and what has changed since.
     pub diagnosis: Option<Arc<Diagnosis>>,
     pub stack_news: StackNews,
-    /// Most gangs have neither.
+    /// Most gangs have none of these.
+    lulls: Option<Box<Lulls>>,
     troubles: Option<Box<Troubles>>,
     seats: Option<Box<Seats>>,
 }
@@ -117,7 +126,7 @@ pub enum StackNews {
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Standing(Option<(Progress, Option<Time>, bool)>, bool, Option<[usize; 5]>);
+pub struct Standing(Option<(Progress, Option<Time>, bool)>, bool, Option<[usize; 5]>, u64);
 
 #[derive(Debug, Default)]
 struct Seats {
@@ -158,12 +167,14 @@ impl Gang {
         at_work: 0,
         unconfirmed: 0,
         hung: 0,
+        with_gpus: 0,
         last_exit: None,
         failed_as_hung: None,
         newest: None,
         last_change: None,
         diagnosis: None,
         stack_news: StackNews::None,
+        lulls: None,
         troubles: None,
         seats: None,
     };
@@ -195,9 +206,13 @@ impl Gang {
             (&mut self.at_work, member.progress == Progress::AtWork),
             (&mut self.unconfirmed, member.progress == Progress::Unconfirmed),
             (&mut self.hung, member.progress == Progress::Hung),
+            (&mut self.with_gpus, member.counts_for_gpus),
         ];
         for (count, _) in counts.into_iter().filter(|(_, applies)| *applies) {
             *count = count.saturating_add_signed(step);
+        }
+        if let Some(observed) = &member.observed {
+            self.lulls.get_or_insert_default().count(observed, step);
         }
         if let Some(seat) = &member.seat {
             self.seats.get_or_insert_default().count(seat, member.phase == Phase::Failed, step);
@@ -261,6 +276,24 @@ impl Gang {
         }
     }
 
+    /// Whether every running member that could have such a lull does.
+    pub fn is_all_in(&self, kind: LullKind) -> bool {
+        let could = if kind == LullKind::Idle { self.at_work + self.unconfirmed + self.hung } else { self.with_gpus };
+        self.lulls.as_ref().map_or(0, |it| it.members_in(kind)) >= could
+    }
+
+    pub fn has_lulls(&self) -> bool {
+        LullKind::ALL.into_iter().any(|kind| self.latest_lull(kind).is_some())
+    }
+
+    pub fn latest_lull(&self, kind: LullKind) -> Option<&Lull> {
+        self.lulls.as_ref()?.latest(kind)
+    }
+
+    pub fn gpu_fault(&self) -> Option<&Arc<str>> {
+        self.lulls.as_ref()?.fault()
+    }
+
     pub fn wants_a_diagnosis(&self) -> bool {
         self.stack_news != StackNews::None && self.progress() != Progress::AtWork
     }
@@ -275,12 +308,13 @@ impl Gang {
             let counts = if up == self.size { [0, 0] } else { [up, alive] };
             [counts[0] as usize, counts[1] as usize, seats.drivers as usize, seats.ended_drivers as usize, failures]
         });
-        Standing(
-            (self.unconfirmed + self.hung > 0 || self.wants_a_diagnosis())
-                .then(|| (self.progress(), self.failed_as_hung, self.wants_a_diagnosis())),
-            is_blocked,
-            seats,
-        )
+        let has_a_hang = self.unconfirmed + self.hung > 0 || self.wants_a_diagnosis();
+        let hang = has_a_hang.then(|| (self.progress(), self.failed_as_hung, self.wants_a_diagnosis()));
+        let lulls = self.lulls.as_ref().map_or(0, |lulls| {
+            let shared = LullKind::ALL.map(|kind| lulls.latest(kind).filter(|_| self.is_all_in(kind)));
+            fingerprint((shared, lulls.fault(), self.failed_as_hung))
+        });
+        Standing(hang, is_blocked, seats, lulls)
     }
 
     pub fn dead_rank<'g>(&self, terms: &'g Terms) -> Option<DeadRank<'g>> {

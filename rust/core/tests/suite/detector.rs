@@ -213,6 +213,10 @@ fn heavy_writing_puts_a_hang_off_up_to_a_bound_and_is_in_the_evidence() {
     assert_eq!(silent_rank.run(5, |node, at| writing(node, at << 20)).unwrap().1, Statement::NotHung);
 }
 
+fn snmp(node: &Node, segments: u64, refused: u64) {
+    node.write("proc/10/net/snmp", &format!("Tcp: InSegs AttemptFails\nTcp: {segments} {refused}\nUdp: X\nUdp: 0\n"));
+}
+
 #[test]
 fn refused_connections_are_no_traffic_and_datagrams_over_ipv6_are() {
     let with = |counters: fn(&Node, u64)| {
@@ -221,12 +225,6 @@ fn refused_connections_are_no_traffic_and_datagrams_over_ipv6_are() {
             counters(node, second);
         })
     };
-    fn snmp(node: &Node, segments: u64, refused: u64) {
-        node.write(
-            "proc/10/net/snmp",
-            &format!("Tcp: InSegs AttemptFails\nTcp: {segments} {refused}\nUdp: X\nUdp: 0\n"),
-        );
-    }
     assert_eq!(with(|node, second| snmp(node, second, 2 * second)), Some((30, Hang::Idle)));
     assert_eq!(with(|node, second| snmp(node, second, 0)), None);
     let over_ipv6 = |node: &Node, second| {

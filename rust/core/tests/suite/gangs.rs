@@ -73,7 +73,7 @@ fn labels_make_one_gang_of_several_owners_within_a_namespace() {
         let work = watch.event("ADDED", &quiet, 100).work;
         let (gang, selector) = finish(&work).hung_with.clone().unwrap();
         let page = json!({"items": [member("unwatched", "a").0]}).to_string();
-        assert!(watch.store.has_work_of(page.as_bytes(), &gang, at(100)).unwrap());
+        assert!(watch.store.has_work_of(page.as_bytes(), &gang, None, at(100)).unwrap());
         assert_eq!(selector, format!("{label}=a"));
     }
 }

@@ -103,7 +103,7 @@ fn the_last_rank_to_hang_brings_the_others_back_to_be_judged() {
     assert_eq!(action(&watch.store.work("a", now(111))), None);
     let page = json!({"items": [rank("b").0]}).to_string();
     assert_eq!(
-        ["j", "other"].map(|job| watch.store.has_work_of(page.as_bytes(), &[job.into()], at(111)).unwrap()),
+        ["j", "other"].map(|job| watch.store.has_work_of(page.as_bytes(), &[job.into()], None, at(111)).unwrap()),
         [true, false]
     );
 }

@@ -89,6 +89,7 @@ impl<'p, 'a> Draft<'p, 'a> {
             4 "terminationGracePeriodSeconds" => pod.termination_grace_seconds = Some(source.int()?),
             5 "activeDeadlineSeconds" => pod.active_deadline_seconds = Some(source.int()?),
             10 "nodeName" => pod.node = source.text()?,
+            11 "hostNetwork" => pod.host_network = source.bool()?,
             12 "hostPID" => pod.host_pid = source.bool()?,
             17 "subdomain" => pod.has_subdomain = !source.bytes()?.is_empty(),
             19 "schedulerName" => pod.scheduler_name = source.text()?,

@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 
 pub(super) use fields::Draft;
 pub use footprint::HostPort;
-pub use packed::{Packed, pack_uid, unpack_uid};
+pub use packed::{Packed, pack_uid, unpack_name, unpack_uid};
 
 use super::meta::Meta;
 use super::resources::ResourceList;
@@ -33,6 +33,7 @@ pub struct Pod<'a> {
     pub scheduler_name: Text<'a>,
     /// The name of its `PodGroup`, of the kind that Kubernetes itself has.
     pub scheduling_group: Text<'a>,
+    pub host_network: bool,
     pub host_pid: bool,
     pub has_subdomain: bool,
     /// The images that it mounts as volumes.

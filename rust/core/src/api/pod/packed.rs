@@ -102,3 +102,8 @@ impl<B: AsRef<[u8]>> Packed<B> {
 pub fn unpack_uid(own: &[u8]) -> String {
     postcard::from_bytes::<Id>(own).map(|id| id.text()).unwrap_or_default()
 }
+
+/// The name that follows it.
+pub fn unpack_name(own: &[u8]) -> &str {
+    postcard::from_bytes::<(Id, &str)>(own).map_or("", |(_, name)| name)
+}

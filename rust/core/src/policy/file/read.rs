@@ -129,6 +129,11 @@ fn rule(node: &Node, earlier: &[Arc<Rule>], cost: &mut u64) -> Result<Rule> {
     if when.is_empty() {
         return Err(Mistake::at(node.line, format!("the rule {name} has no condition under when")));
     }
+    let action = node.get("action").and_then(Node::text);
+    if action == Some("fail") && matches!(when.last(), Some(Condition::Finding(FindingKind::GpuSpin))) {
+        let why = "GpuSpin can only be warned of, as healthy work can look the same";
+        return Err(Mistake::at(node.line, format!("the rule {name} cannot fail a pod: {why}")));
+    }
     let retryable = node.field("retryable", parse_switch)?.unwrap_or(true);
     let lasting = node.field("for", |text| parse_duration(text).ok_or("a duration such as 90s or 1h30m"))?;
     let hint = node.field("hint", |text| {
@@ -142,7 +147,7 @@ fn rule(node: &Node, earlier: &[Arc<Rule>], cost: &mut u64) -> Result<Rule> {
         scope: scope(node)?,
         when,
         lasting: lasting.unwrap_or(Duration::ZERO),
-        effect: match node.get("action").and_then(Node::text) {
+        effect: match action {
             Some("fail") => Effect::Fail { retryable },
             Some("warn") => Effect::Warn,
             _ => Effect::Wait,

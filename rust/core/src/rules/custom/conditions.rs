@@ -7,13 +7,13 @@ use super::warnings::Stage;
 use crate::api::pod::{Container, Pod, State};
 use crate::policy::FindingKind;
 use crate::policy::file::{Condition, Pattern, Rule, Signs};
-use crate::rules::Facts;
 use crate::rules::context::RuleContext;
 use crate::rules::findings::Finding;
+use crate::rules::hang::Hang;
 use crate::rules::problems::{StartProblem, is_about_old_image, is_unscheduled, start_problem, unscheduled_since};
 use crate::rules::roles::Role;
-use crate::rules::withheld;
 use crate::rules::words::{joined, push_exit_code, see_logs, short_quote, subject, waiting_words};
+use crate::rules::{Facts, lull_named, withheld};
 use crate::time::Time;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -40,6 +40,7 @@ pub struct Held {
     pub evidence: Evidence,
     /// False where failing the pod would take other work with it.
     pub may_fail: bool,
+    pub hang: Option<Hang>,
     /// When an Event last happened that nothing in the status bears out.
     last_told: Option<Time>,
 }
@@ -81,7 +82,7 @@ fn is_at_work(context: &RuleContext, container: &Container, role: Role) -> bool 
 
 impl Held {
     fn new(since: Time, evidence: Evidence) -> Self {
-        Self { since, container: None, evidence, may_fail: true, last_told: None }
+        Self { since, container: None, evidence, may_fail: true, hang: None, last_told: None }
     }
 
     fn blaming(context: &RuleContext, index: usize, since: Time, evidence: Evidence) -> Self {
@@ -99,6 +100,7 @@ impl Held {
         Self {
             since: self.since.max(other.since),
             may_fail: self.may_fail && other.may_fail,
+            hang: self.hang.or(other.hang),
             last_told: self.last_told.or(other.last_told),
             ..self
         }
@@ -258,13 +260,20 @@ fn has_finding(context: &RuleContext, kind: &FindingKind, built_in: Option<&Find
     if let Some(warning) = context.ruling.warning.as_ref().filter(|it| it.finding().kind == *kind) {
         return Some((Standing::Holds, warning.held));
     }
+    // Work that is wholly idle leaves its GPUs idle too.
+    if let Some((lull, finding)) = lull_named(kind).zip(built_in.filter(|it| it.kind.is_from_signals())) {
+        let (since, hang) = (context.shared_lull(lull)?.since, context.lull_terms(lull));
+        let held = Held::new(since + context.resolved.policy.idle_timeout?, Evidence::Finding);
+        return Some((Standing::Holds, Held { container: finding.container, may_fail: hang.is_some(), hang, ..held }));
+    }
     let finding = built_in.filter(|finding| finding.kind == *kind)?;
     let held = match finding.container {
         Some(index) if kind.is_before_start() || *kind == FindingKind::CrashLoop => {
             Held::blaming(context, index, finding.since, Evidence::Finding)
         }
         container if *kind == FindingKind::Hung => {
-            Held { container, may_fail: context.may_end_as_hung(), ..Held::new(finding.since, Evidence::Finding) }
+            let (may_fail, hang) = (context.may_end_as_hung(), Some(context.hang_terms()));
+            Held { container, may_fail, hang, ..Held::new(finding.since, Evidence::Finding) }
         }
         _ => Held::new(finding.since, Evidence::Finding),
     };

@@ -153,9 +153,7 @@ impl Matched {
             cause = cause.with_exit(container.exit().or(container.status.last_exit.as_ref()));
         }
         (cause.container, cause.unrecoverable, cause.rule) = (held.container, !retryable, Some(rule.clone()));
-
-        cause.hang =
-            matches!(rule.when.last(), Some(Condition::Finding(FindingKind::Hung))).then(|| context.hang_terms());
+        cause.hang = held.hang;
 
         let (deadline, watched) = (held.since + rule.lasting, watched(rule));
         if context.now >= deadline && !held.has_recurred_by(deadline) {

@@ -4,6 +4,7 @@
 
 mod ending;
 mod gangs;
+mod lulls;
 pub mod owners;
 mod running;
 mod starting;
@@ -58,6 +59,8 @@ pub struct Finding {
     pub shows_progress: bool,
     /// Of a hang.
     pub diagnosis: Option<Arc<Diagnosis>>,
+    /// A sentence on an XID error in its gang.
+    gpu_fault: Option<Arc<str>>,
     /// What only the rules could see, for `words`.
     remark: Cow<'static, str>,
     words: fn(&Subject) -> Words,
@@ -80,7 +83,8 @@ pub struct Found {
 
 impl Finding {
     fn new(kind: FindingKind, since: Time, words: fn(&Subject) -> Words) -> Self {
-        Self { kind, since, container: None, shows_progress: false, diagnosis: None, remark: Cow::default(), words }
+        let (container, shows_progress, diagnosis, gpu_fault, remark) = Default::default();
+        Self { kind, since, container, shows_progress, diagnosis, gpu_fault, remark, words }
     }
 
     fn about(self, container: usize) -> Self {
@@ -104,7 +108,8 @@ impl Finding {
         let none = Container::default();
         let container = self.container.and_then(|index| pod.containers.get(index)).unwrap_or(&none);
         let (message, hint) = (self.words)(&Subject { pod, facts, policy, judgement, container, remark: &self.remark });
-        (self.diagnosed(message), hint)
+        let message = self.diagnosed(message);
+        (self.gpu_fault.iter().fold(message, |message, fault| format!("{message} {fault}")), hint)
     }
 
     /// With what the stacks say before it.
@@ -134,6 +139,10 @@ pub fn held_by(pod: &Pod) -> Resources {
 }
 
 pub(super) fn find(context: &RuleContext, cause: &Cause, hold: Option<Hold>) -> Option<Finding> {
+    first(context, cause, hold).map(|finding| Finding { gpu_fault: context.gpu_fault(), ..finding })
+}
+
+fn first(context: &RuleContext, cause: &Cause, hold: Option<Hold>) -> Option<Finding> {
     let pod = context.pod;
     if context.resolved.opted_out && cause.outcome() == Outcome::Ignored
         || cause.reason == Some(Reason::LongRunning) && !context.works_for_a_job()
@@ -157,5 +166,6 @@ pub(super) fn find(context: &RuleContext, cause: &Cause, hold: Option<Hold>) -> 
             .or_else(|| cause.record.is_none().then(|| running::find(context)).flatten())
             .or_else(|| ending::unfinished(context, cause, hold))
             .or_else(|| gangs::dead_rank(context).filter(|_| !cause.outcome().is_final()))
+            .or_else(|| is_open.then(|| lulls::find(context)).flatten())
     })
 }

@@ -45,6 +45,8 @@ fn why_not_ended(context: &RuleContext) -> &'static str {
         " With lastcall/on-hang: fail, lastcall would end it, and any other work that is as quiet."
     } else if context.minimum_is_unknown() {
         " The object that states its gang's minimum cannot be read, so lastcall does not end it."
+    } else if context.progress_beside_the_agent() != Progress::Hung {
+        " Prometheus does not show that its GPUs have been unused, so lastcall does not end it."
     } else if context.progress != Progress::Hung {
         " The agent has not confirmed this lately, so lastcall does not end it."
     } else if context.gangs().any(|gang| gang.size() > 0) {

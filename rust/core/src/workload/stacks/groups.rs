@@ -130,7 +130,9 @@ impl Comparison {
 
         let mut groups: Vec<_> = roles.into_iter().flat_map(|role| role.groups).collect();
         // Those that wait for a dead rank may well do so in different places.
-        groups.iter_mut().for_each(|it| it.is_culprit &= self.dead.is_none());
+        for group in &mut groups {
+            group.is_culprit &= self.dead.is_none();
+        }
         groups.sort_by_key(|it| (!it.is_culprit, if it.is_culprit { it.ranks.len() } else { 0 }));
         let blamed = groups.iter().filter(|it| it.is_culprit).flat_map(|it| &it.ranks);
         let blamed: Vec<_> = self.dead.iter().map(|(rank, _)| rank).chain(blamed).take(MAX_CULPRITS).collect();

@@ -1,0 +1,111 @@
+//! Keeps what Prometheus last said of each pod, and has the pods judged again when it says more.
+
+use std::time::Duration;
+
+use foldhash::{HashMap, HashSet};
+
+use super::{Entry, Slot, Store};
+use crate::rules::SignalFacts;
+use crate::signals::{Inquiry, Matchers, Pace, Refusal, Signals, Subject, Survey};
+use crate::time::Time;
+use crate::workload::{Gang, Progress};
+
+const USUAL_PERIOD: Duration = Duration::from_secs(30);
+const BRIEF_PERIOD: Duration = Duration::from_secs(10);
+
+#[derive(Default)]
+pub struct KeptSignals {
+    /// Only pods that are quiet or have GPUs are here.
+    by_slot: HashMap<Slot, Signals>,
+    as_of: Time,
+    is_failing: bool,
+    /// Since the inquiry under way took its subjects. A slot is soon used again.
+    freed: HashSet<Slot>,
+}
+
+impl KeptSignals {
+    pub fn facts(&self, slot: Option<Slot>) -> SignalFacts<'_> {
+        let of_pod = slot.and_then(|slot| self.by_slot.get(&slot)).unwrap_or(Signals::NONE);
+        SignalFacts { of_pod, as_of: self.as_of, is_failing: self.is_failing }
+    }
+
+    pub fn forget(&mut self, slot: Slot) {
+        self.by_slot.remove(&slot);
+        self.freed.insert(slot);
+    }
+}
+
+impl Store {
+    /// Before it has any pod. Until the first answer, nothing is known of any.
+    pub fn expect_signals(&mut self) {
+        self.signals.get_or_insert_default();
+    }
+
+    fn watched_by_signals(&self) -> impl Iterator<Item = (Slot, &Entry, Pace)> {
+        self.pods.iter().filter_map(|(slot, entry)| Some((slot, entry, entry.member.pace?)))
+    }
+
+    /// How often to ask.
+    pub fn signals_period(&self) -> Duration {
+        if self.watched_by_signals().any(|(.., pace)| pace == Pace::Brief) { BRIEF_PERIOD } else { USUAL_PERIOD }
+    }
+
+    /// One at a time.
+    pub fn begin_inquiry(&mut self, matchers: Matchers, now: Time) -> Inquiry {
+        if let Some(kept) = &mut self.signals {
+            kept.freed = HashSet::default();
+        }
+        let one_of_each: HashMap<_, _> =
+            self.watched_by_signals().map(|(_, it, _)| (it.bytes.metadata(), it)).collect();
+        let namespaces = one_of_each.values().filter_map(|it| Some(self.pods.unpack(it)?.meta.namespace.into_owned()));
+        let pods: Vec<_> = self.watched_by_signals().map(|(_, entry, pace)| (entry.bytes.name(), pace)).collect();
+        Inquiry::new(&namespaces.collect::<Vec<_>>(), &pods, matchers, now)
+    }
+
+    pub fn take_answer(&self, inquiry: &mut Inquiry, body: &[u8]) -> Result<(), Refusal> {
+        let now = inquiry.now;
+        inquiry
+            .take_answer(body, |survey| (self.subjects(survey, now), self.signals.as_ref().map_or(now, |it| it.as_of)))
+    }
+
+    fn subjects(&self, survey: &Survey, now: Time) -> Vec<(Slot, Subject)> {
+        let names = survey.names();
+        let is_known = |slot| self.signals.as_ref().is_some_and(|it| it.by_slot.contains_key(&slot));
+        (self.watched_by_signals())
+            .filter(|(slot, entry, _)| is_known(*slot) || names.contains(entry.bytes.name()))
+            .filter_map(|(slot, entry, _)| {
+                let subject = self.judged(entry, now, |pod, facts, judgement| {
+                    Some(Subject::new(pod, judgement.policy.idle_timeout?, facts.signals?.of_pod))
+                });
+                Some((slot, subject??))
+            })
+            .collect()
+    }
+
+    pub fn end_inquiry(&mut self, inquiry: &Inquiry) {
+        let Some(kept) = &mut self.signals else { return };
+        let found =
+            inquiry.conclusions().filter(|(slot, it)| it != Signals::NONE && !kept.freed.contains(slot)).collect();
+        self.stale.extend(std::mem::replace(&mut kept.by_slot, found).into_keys());
+        (kept.as_of, kept.is_failing) = (inquiry.now, false);
+        self.signals_have_changed();
+    }
+
+    /// What is known stays for a while, but ends nothing.
+    pub fn note_failed_inquiry(&mut self) {
+        if self.signals.as_mut().is_some_and(|kept| !std::mem::replace(&mut kept.is_failing, true)) {
+            self.signals_have_changed();
+        }
+    }
+
+    fn signals_have_changed(&mut self) {
+        let is_known = |slot| self.signals.as_ref().is_some_and(|it| it.by_slot.contains_key(&slot));
+        // One that has no signals of its own can still share its gang's, or be held back for the lack of them.
+        let depends = |entry: &Entry| {
+            matches!(entry.member.progress, Progress::Hung | Progress::Unconfirmed)
+                || entry.gangs().filter_map(|key| self.gangs.get(key)).any(Gang::has_lulls)
+        };
+        let slots = self.pods.iter().filter(|(slot, entry)| is_known(*slot) || depends(entry)).map(|it| it.0);
+        self.stale.extend(slots.collect::<Vec<_>>());
+    }
+}
