@@ -1,4 +1,4 @@
-"""A stand-in API server over TLS, in a process of its own, for more pods and events than a real one holds here."""
+"""A stand-in API server and Prometheus, in a process of its own, for more pods and events than real ones hold here."""
 
 import asyncio
 import itertools
@@ -12,15 +12,19 @@ import uvloop
 from aiohttp import web
 
 from benches import protobuf
-from benches.workload import KINDS, json_page
+from benches.workload import GANGS, KINDS, is_a_rank, json_page
 from tests.cluster import certificates
 from tests.cluster.cluster import free_port
 
 _PROTOBUF = "application/vnd.kubernetes.protobuf"
 _PODS = {"name": "pods", "singularName": "pod", "namespaced": True, "kind": "Pod", "verbs": ["list"]}
+_GANGS = {"name": GANGS, "singularName": "pytorchjob", "namespaced": True, "kind": "PyTorchJob", "verbs": ["list"]}
+_KUBEFLOW = {"groupVersion": "kubeflow.org/v1", "version": "v1"}
+_GPUS, _QUIET_PODS = 1000, 100
 _DISCOVERY = {
     "/api": {"kind": "APIVersions", "versions": ["v1"]},
-    "/apis": {"kind": "APIGroupList", "groups": []},
+    "/apis": {"kind": "APIGroupList", "groups": [{"name": "kubeflow.org", "versions": [_KUBEFLOW]}]},
+    "/apis/kubeflow.org/v1": {"kind": "APIResourceList", "resources": [_GANGS], **_KUBEFLOW},
     "/api/v1": {"kind": "APIResourceList", "groupVersion": "v1", "resources": [_PODS]},
 }
 
@@ -74,6 +78,17 @@ def _is_about_owners(request):
     return "kind!=Pod" in request.query.get("fieldSelector", "")
 
 
+def _survey(workload, pods):
+    """Prometheus' first answer: some ranks have a GPU at work, and some other pods are quiet at present."""
+    series = [({"signal": "Scraped"}, pods)]
+    for number in itertools.islice(filter(is_a_rank, range(pods)), _GPUS):
+        gpu = workload.names(number) | {"UUID": f"GPU-{number:036}", "gpu": "0", "Hostname": "node"}
+        series += [(gpu | {"signal": it}, 45) for it in ("MostUse", "LeastUse", "MemoryUse")]
+    for number in range(20, pods, 100)[:_QUIET_PODS]:
+        series += [(workload.names(number) | {"signal": it}, 0.001) for it in ("Cpu", "Traffic")]
+    return [{"metric": labels, "value": [1, str(value)]} for labels, value in series]
+
+
 class _Server:
     def __init__(self, workload, pods):
         self._workload, self._pods = workload, pods
@@ -81,11 +96,15 @@ class _Server:
         self._asked, self._open = asyncio.Event(), asyncio.Event()
         self._fresh = itertools.count(10**9)
         self._sent_at, self._latencies = {}, []
+        self._answers = {"/api/v1/query": _survey(workload, pods), "/api/v1/query_range": []}
         self._lease = {"metadata": {"name": "lastcall", "resourceVersion": "1"}, "spec": {"leaseDurationSeconds": 1}}
 
     async def handle(self, request):
         if request.path in _DISCOVERY:
             return web.json_response(_DISCOVERY[request.path])
+        if request.path in self._answers:
+            await request.read()
+            return web.json_response({"status": "success", "data": {"result": self._answers[request.path]}})
         if "/leases" in request.path:
             if request.method == "PUT":
                 self._lease = await request.json()
@@ -108,12 +127,12 @@ class _Server:
         return self._workload.due.copy("protobuf", number, number * 7919 % self._pods)
 
     def _page(self, resource, request):
-        if resource not in KINDS or _is_about_owners(request):
+        if resource not in {*KINDS, GANGS} or _is_about_owners(request):
             return web.json_response({"metadata": {"resourceVersion": "1"}, "items": []})
         count, make = self._workload.listing(resource, self._pods)
         first = int(request.query.get("continue") or 0)
         end = min(count, first + int(request.query.get("limit") or count))
-        kind, token = KINDS[resource], str(end) if end < count else ""
+        kind, token = KINDS.get(resource, b"PyTorchJob"), str(end) if end < count else ""
         if _PROTOBUF in request.headers["Accept"]:
             page = protobuf.page(kind, (make("protobuf", it) for it in range(first, end)), token)
             return web.Response(body=page, content_type=_PROTOBUF)

@@ -11,7 +11,7 @@ import psutil
 
 from benches.policy import fifty_rules
 from benches.replay import Replay
-from benches.workload import KINDS
+from benches.workload import GANGS, KINDS
 from lastcall import classify
 from tests.cluster.cluster import free_port
 from tests.support.replica import Replica
@@ -35,21 +35,27 @@ class Informer(Replica):
 def synced(workload, pods, folder, *flags, informer=None, command="run", rules=True):
     """Yields the server, and lastcall or the informer once it has judged every pod, and judged it rightly.
 
-    lastcall has fifty rules loaded, unless `rules` is off. The informer watches pods alone.
+    lastcall has fifty rules loaded, unless `rules` is off. The controller keeps history and asks Prometheus. The
+    informer watches pods alone.
     """
     with contextlib.closing(Replay(workload, pods, folder)) as server:
         if informer:
             daemon = Informer(folder / "log", informer, server)
         else:
             flags = [f"--kubeconfig={server.kubeconfig}", *flags, *([fifty_rules(folder)] if rules else [])]
-            flags += ["--allow-ungated"] * (command == "run")  # The replaying server has no admission.
+            if command == "run":
+                flags += ["--history", f"--prometheus-url={server.url}", f"--prometheus-ca-file={server.authority}"]
+                flags += ["--allow-ungated"]  # The replaying server has no admission.
             daemon = Replica(folder / "log", *flags, command=command)
         try:
             server.call("await_first_list")
             daemon.start_cpu = cpu(daemon)
             server.call("release")
-            server.call("await_watches", resources=KINDS if command == "run" and not informer else ["pods"])
+            is_a_controller = command == "run" and not informer
+            server.call("await_watches", resources=[*KINDS, *[GANGS] * (pods > 0)] if is_a_controller else ["pods"])
             daemon.ready(300)
+            if is_a_controller:
+                eventually(lambda: daemon.metric("prometheus_inquiries_total", result="answered"), 30, daemon.output)
             wait_until_at_rest(daemon, 0.5 if pods > 1000 else 0.05)
             daemon.sync_cpu = cpu(daemon) - daemon.start_cpu
             if command == "run":

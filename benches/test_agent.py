@@ -6,7 +6,7 @@ import subprocess
 import sys
 import time
 from pathlib import Path
-from statistics import median
+from statistics import mean, median
 
 import pytest
 
@@ -41,7 +41,8 @@ def test_a_look_up(stopwatch, bare_scan, size, results, processes):
     cost = {name: median(times) / processes * 1e6 for name, times in seconds.items()}
     among = f"among {processes:,} processes, CPU a process"
     results.ratio(f"First scan {among}", cost["first"], "psutil", cost["psutil, first"], "µs", at_least=4)
-    results.limit_added("What it adds to one open and read a process", cost["first"], cost["bare"], "µs", at_most=10)
+    measure = "Without the cgroups, what it adds to one open and read a process"
+    results.limit_added(measure, cost["first, by /proc alone"], cost["bare"], "µs", at_most=10)
     for measure, name, target in (("Repeated look-up", "again", 30), ("Look-up after a fork", "after a fork", 100)):
         results.ratio(f"{measure} {among}", cost[name], "psutil", cost["psutil, again"], "µs", at_least=target)
 
@@ -49,7 +50,8 @@ def test_a_look_up(stopwatch, bare_scan, size, results, processes):
 @pytest.mark.parametrize("quiet", [10, 110])
 def test_a_sample_for_hangs(stopwatch, size, results, quiet):
     seconds = on_a_node("sample.py", size(110, 3), size(5000, 12), size(quiet, 2), size(15, 1))
-    ours = stopwatch.record(seconds["lastcall"])
+    stopwatch.record(seconds["lastcall"])
+    ours = mean(seconds["lastcall"])  # Some samples read every process, and most do not.
 
     measure = f"A sample of 110 pods and 5,000 processes, with {quiet} pods idle, CPU"
     results.ratio(measure, ours * 1e3, "psutil", median(seconds["psutil"]) * 1e3, "ms", at_least=10)

@@ -1,5 +1,6 @@
 """The whole daemon at cluster scale, beside client-go. The cluster is replayed from another process."""
 
+import statistics
 import time
 from dataclasses import dataclass
 
@@ -29,7 +30,7 @@ def large(size):
 @pytest.fixture(scope="module")
 def readings(workload, informer, large, size, tmp_path_factory):
     """By subject and number of pods. One subject runs at a time, so the tests share them."""
-    seconds = size(20, 0.1)
+    seconds, idle_seconds = size(20, 0.1), size(30, 0.1)  # Prometheus is asked every 30 s.
 
     def read(subject, pods):
         command = [informer, subject] if subject in PEERS else None
@@ -38,8 +39,8 @@ def readings(workload, informer, large, size, tmp_path_factory):
             time.sleep(seconds / 10)
             reading, before = Reading(daemon.start_cpu, daemon.sync_cpu, resident(daemon)), cpu(daemon)
             if pods and not command:
-                time.sleep(seconds)
-                reading.idle_cpu = (cpu(daemon) - before) / seconds
+                time.sleep(idle_seconds)
+                reading.idle_cpu = (cpu(daemon) - before) / idle_seconds
             if pods == large:
                 before = cpu(daemon)
                 server.call("churn", seconds=seconds, rate=RATE)
@@ -56,19 +57,30 @@ def readings(workload, informer, large, size, tmp_path_factory):
 
 @pytest.fixture
 def compare(readings, large, results):
-    def compare(measure, figure, unit, peers=PEERS):
-        for peer in (peer for peer in peers if (peer, large) in readings):
+    def compare(measure, figure, unit, **targets):
+        for peer in (peer for peer in targets if (peer, large) in readings):
             ours, theirs = (figure(readings[subject, large]) for subject in ("lastcall", peer))
-            results.ratio(measure, ours, PEERS[peer], theirs, unit, at_least=3)
+            results.ratio(measure, ours, PEERS[peer], theirs, unit, at_least=targets[peer])
 
     return compare
 
 
-def test_a_first_sync(stopwatch, readings, large, compare, results):
+def test_a_first_sync(stopwatch, readings, workload, informer, large, size, compare, results, tmp_path):
+    """It takes turns with the trimmed informer, as a machine's speed drifts."""
+
+    def start_and_sync(command):
+        with synced(workload, large, tmp_path, informer=command) as (_, daemon):
+            return daemon.start_cpu + daemon.sync_cpu
+
     small, full = (readings["lastcall", pods].sync_cpu for pods in (large // 10, large))
     stopwatch.record([full])
 
-    compare(f"Start and first sync of {large:,} pods, CPU", lambda it: it.start_cpu + it.sync_cpu, "s")
+    measure = f"Start and first sync of {large:,} pods, CPU"
+    if informer:
+        pairs = [(start_and_sync(None), start_and_sync([informer, "trimmed"])) for _ in range(size(5, 1))]
+        ours, theirs = map(statistics.median, zip(*pairs, strict=True))
+        results.ratio(measure, ours, PEERS["trimmed"], theirs, "s", at_least=3)
+    compare(measure, lambda it: it.start_cpu + it.sync_cpu, "s", usual=3)
     measure = f"Growth of a sync's CPU from {large // 10:,} to {large:,} pods"
     results.limit(measure, full / small, "times", at_most=12, detail=f" ({small:.2f} s and {full:.2f} s)")
 
@@ -76,15 +88,16 @@ def test_a_first_sync(stopwatch, readings, large, compare, results):
 def test_a_watch_event(stopwatch, readings, large, compare):
     stopwatch.record([readings["lastcall", large].event_cpu])
 
-    compare(f"CPU a watch event at {RATE:,} a second", lambda it: it.event_cpu * 1e6, "µs")
+    compare(f"CPU a watch event at {RATE:,} a second", lambda it: it.event_cpu * 1e6, "µs", trimmed=4, usual=3)
 
 
 def test_memory(readings, large, compare, results):
     def gained(subject, pods):
         return max(readings[subject, pods].resident - readings[subject, 0].resident, 1)
 
-    compare(f"Memory in all, with {large:,} pods that change", lambda it: it.resident_when_busy / MIB, "MiB")
-    compare("The same at rest, once Go has been made to collect", lambda it: it.resident / MIB, "MiB", ["trimmed"])
+    measure = f"Memory in all, with {large:,} pods that change"
+    compare(measure, lambda it: it.resident_when_busy / MIB, "MiB", trimmed=5, usual=3)
+    compare("The same at rest, once Go has been made to collect", lambda it: it.resident / MIB, "MiB", trimmed=3)
     kib = gained("lastcall", large) / large / 1024
     results.limit("Memory a pod", kib, "KiB", at_most=1)
     if ("usual", 0) in readings:

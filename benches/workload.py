@@ -9,9 +9,13 @@ from datetime import UTC, datetime
 
 from benches import protobuf
 from tests.support import recorded
+from tests.support.custom import Kind
 
 PODS_A_NODE, PODS_A_JOB, NAMESPACES = 30, 10, 200
+JOBS_A_GANG = 10
+"""One in so many is a PyTorchJob, whose ranks are all at work."""
 KINDS = {"pods": b"Pod", "events": b"Event", "jobs": b"Job", "nodes": b"Node", "namespaces": b"Namespace"}
+GANGS = "pytorchjobs"
 
 _PROTOBUF = {"Accept": "application/vnd.kubernetes.protobuf"}
 _PATIENT = {"lastcall/drain": "10000h", "lastcall/image-pull-grace": "10000h"}
@@ -36,6 +40,10 @@ _EVENT_TIME = 1_700_000_000
 def node_of(pod):
     """The pods of one node are all in the same state of the mix."""
     return pod // (_CYCLE * PODS_A_NODE) * _CYCLE + pod % _CYCLE
+
+
+def is_a_rank(pod):
+    return pod % (JOBS_A_GANG * PODS_A_JOB) < PODS_A_JOB
 
 
 def _first_pod_on(node):
@@ -64,6 +72,8 @@ class Workload:
     cycle: list[Template]
     due: Template
     """Stuck, with no drain."""
+    rank: Template
+    gang: Template
     job: Template
     node: Template
     namespace: Template
@@ -71,7 +81,8 @@ class Workload:
     pull_failed: Template
 
     def pod(self, encoding, number, place=None):
-        return self.cycle[number % len(self.cycle)].copy(encoding, number, place)
+        template = self.rank if is_a_rank(number) else self.cycle[number % len(self.cycle)]
+        return template.copy(encoding, number, place)
 
     def event(self, encoding, number, place=None):
         """About the pod of that number. In protobuf it has only just happened."""
@@ -85,16 +96,26 @@ class Workload:
         def one_for_every(step, make):
             return math.ceil(pods / step), lambda encoding, number: make(encoding, number * step)
 
+        def job(encoding, number):
+            return self.job.copy(encoding, (number + number // (JOBS_A_GANG - 1) + 1) * PODS_A_JOB)
+
+        gangs = one_for_every(JOBS_A_GANG * PODS_A_JOB, self.gang.copy)
         return {
             "pods": (pods, self.pod),
             "events": one_for_every(9, self.event),
-            "jobs": one_for_every(PODS_A_JOB, self.job.copy),
+            "jobs": (math.ceil(pods / PODS_A_JOB) - gangs[0], job),
+            GANGS: gangs,
             "nodes": (
                 _CYCLE * math.ceil(pods / _CYCLE / PODS_A_NODE),
                 lambda encoding, number: self.node.copy(encoding, _first_pod_on(number)),
             ),
             "namespaces": (NAMESPACES, one_for_every(PODS_A_JOB, self.namespace.copy)[1]),
         }[resource]
+
+    def names(self, number):
+        """That pod's namespace and name."""
+        metadata = json.loads(self.pod("json", number))["metadata"]
+        return {"namespace": metadata["namespace"], "pod": metadata["name"]}
 
     def json_page(self, numbers):
         return json_page(b"Pod", (self.pod("json", number) for number in numbers))
@@ -138,14 +159,32 @@ def _node(api):
     return api.create("nodes", {"metadata": {"name": _NODE}, "spec": {"unschedulable": True}, "status": status})
 
 
-def _pod(api, job, recording, annotations):
+def _gang(api):
+    worker = {"replicas": PODS_A_JOB, "template": {"spec": recorded.load(recorded.HEALTHY)["spec"]}}
+    status = {"conditions": [{"type": "Running", "status": "True"}], "replicaStatuses": {"Worker": {"active": 10}}}
+    kind = Kind(api, "pytorchjob").__enter__()  # It goes with the cluster.
+    kind.create(f"train{_JOB}", {"pytorchReplicaSpecs": {"Worker": worker}}, status=status)
+    return api.get(f"/apis/kubeflow.org/v1/namespaces/{_NAMESPACE}/{GANGS}/train{_JOB}")
+
+
+def _rank(api, gang):
+    own = {"job-name": f"train{_JOB}", "operator-name": "pytorchjob-controller", "replica-type": "worker"}
+    labels = {f"training.kubeflow.org/{key}": it for key, it in (own | {"replica-index": f"0{_POD}"}).items()}
+    return _pod(api, gang, recorded.HEALTHY, {}, labels, {"nvidia.com/gpu": "1"})
+
+
+def _pod(api, job, recording, annotations, labels=None, devices=None):
     name = f"{recording}-{len(annotations)}{_POD}"
-    labels = {"lastcall/enabled": "true", "job-name": job["metadata"]["name"], "app.kubernetes.io/name": "report"}
+    labels = labels or {"job-name": job["metadata"]["name"]}
+    labels |= {"lastcall/enabled": "true", "app.kubernetes.io/name": "report"}
     pod = recorded.manifest(recording, name, annotations=annotations, labels=labels, node=_NODE)
     pod["metadata"]["ownerReferences"] = _owner(job)
     first = pod["spec"]["containers"][0]
     first["env"] = [{"name": f"REPORT_SETTING_{number}", "value": f"value-{number}"} for number in range(3)]
-    first["resources"] = {"requests": {"cpu": "250m", "memory": "256Mi"}, "limits": {"memory": "1Gi"}}
+    first["resources"] = {
+        "requests": {"cpu": "250m", "memory": "256Mi"},
+        "limits": {"memory": "1Gi", **(devices or {})},
+    }
     api.create("pods", pod, fieldManager="kube-controller-manager")
     # Ended pods are old news, and waiting ones never become slow starters while a benchmark runs.
     status = recorded.status(recording, age=-_DAY if recording == recorded.BAD_IMAGE else _DAY)
@@ -167,16 +206,17 @@ def _event(api, pod, kind, reason, note):
 def shape(cluster):
     api = cluster.new_namespace(_NAMESPACE)
     cluster.api.patch(f"namespaces/{_NAMESPACE}", {"metadata": {"labels": {"tier": "batch"}}})
-    job, node = _job(api), _node(cluster.api)
+    job, gang, node = _job(api), _gang(api), _node(cluster.api)
     pods = {recording: _pod(api, job, recording, _PATIENT) for recording in _MIX}
-    due = _pod(api, job, recorded.STUCK, {})
+    due, rank = _pod(api, job, recorded.STUCK, {}), _rank(api, gang)
     started = _event(api, pods[recorded.HEALTHY], "Normal", "Started", "Started container main")
     note = 'Failed to pull image "registry.example/report:7": dial tcp 192.0.2.1:443: connect: connection refused'
     pull_failed = _event(api, pods[recorded.BAD_IMAGE], "Warning", "Failed", note)
 
     # The pods share one UID, but for its ending, so that one Event can be about any of them.
-    uids = {it["metadata"]["uid"]: due["metadata"]["uid"][: -len(_POD)] + _POD for it in [*pods.values(), due]}
-    uids |= {job["metadata"]["uid"]: _JOB, node["metadata"]["uid"]: _POD}
+    uids = {it["metadata"]["uid"]: due["metadata"]["uid"][: -len(_POD)] + _POD for it in [*pods.values(), due, rank]}
+    uids |= {job["metadata"]["uid"]: _JOB, gang["metadata"]["uid"]: _JOB, node["metadata"]["uid"]: _POD}
+    gang["metadata"]["uid"] = gang["metadata"]["uid"][: -len(_JOB)] + _JOB
 
     def template(resource, thing, api=api):
         return _read_back(api, f"{resource}/{thing['metadata']['name']}", uids)
@@ -185,6 +225,8 @@ def shape(cluster):
     return Workload(
         cycle=[templates[recording] for recording in Counter(_MIX).elements()],
         due=template("pods", due),
+        rank=template("pods", rank),
+        gang=Template(json.dumps(gang).encode(), b""),
         job=template("jobs", job),
         node=template("nodes", node, cluster.api),
         namespace=_read_back(cluster.api, f"namespaces/{_NAMESPACE}", {}),

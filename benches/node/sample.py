@@ -77,14 +77,14 @@ def main(count, processes_in_all, quiet, rounds):
         statements, pause = detector.sample(store.hang_targets(time.time()), now)
         seconds["lastcall"].append(time.process_time() - began)
         seconds["pause"].append(pause)
-        now, hung = now + pause, hung | {it.pod.name for it in statements if it.is_hung}
+        now, hung = now + pause, hung | {it.pod.name for it in statements if it.kind == "hung"}
         assert now < 86_400, "the quiet pods are found hung"
         if len(seconds["psutil"]) <= rounds:
             began = time.process_time()
             assert len(peer.sample()[0]) == count
             seconds["psutil"].append(time.process_time() - began)
     assert hung == {pod["metadata"]["name"] for pod in pods[:quiet]}
-    print(json.dumps({name: times[1 : rounds + 1] for name, times in seconds.items()}))
+    print(json.dumps({name: times[1:] for name, times in seconds.items()}))
 
 
 if __name__ == "__main__":

@@ -15,6 +15,7 @@ import psutil
 from lastcall._core import Scanner
 
 POD = "0a1b2c3d-1111-2222-3333-444455556666"
+CGROUPS = "/sys/fs/cgroup"
 
 
 def with_psutil():
@@ -31,13 +32,14 @@ def main(library, count, rounds):
         processes.start(POD, f"{number:064x}", 10)
     time.sleep(6 if rounds > 1 else 0.5)  # The scanner keeps rereading host processes that are under 5 s old.
     os.chdir("/proc")
-    wanted, warm, bare = f"{0:064x}", Scanner("/proc"), ctypes.CDLL(library).bare_scan
+    wanted, warm, bare = f"{0:064x}", Scanner("/proc", CGROUPS), ctypes.CDLL(library).bare_scan
     assert {container: pids for container, _, pids in warm.containers()} == with_psutil()
     contenders = {
         "psutil, first": lambda: psutil.process_iter.cache_clear() or len(with_psutil()[wanted]) == 10,
         "psutil, again": lambda: len(with_psutil()[wanted]) == 10,
         "bare": lambda: bare() >= count,
-        "first": lambda: len(Scanner("/proc").processes(wanted, POD)) == 10,
+        "first, by /proc alone": lambda: len(Scanner("/proc").processes(wanted, POD)) == 10,
+        "first": lambda: len(Scanner("/proc", CGROUPS).processes(wanted, POD)) == 10,
         "after a fork": lambda: len(warm.processes(wanted, POD)) == 10,
         "again": lambda: len(warm.processes(wanted, POD)) == 10,
     }

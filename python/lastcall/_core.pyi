@@ -25,6 +25,7 @@ __all__ = [
     "Finish",
     "Incident",
     "IncidentWrite",
+    "Inquiry",
     "Ledger",
     "Link",
     "Newcomer",
@@ -34,6 +35,7 @@ __all__ = [
     "PodRef",
     "Policy",
     "Process",
+    "Query",
     "Receiver",
     "Report",
     "RestartRequest",
@@ -585,6 +587,13 @@ class Store:
         self, targets: Sequence[tuple[Engine | None, str]], now: float, *, take: bool
     ) -> tuple[list[Link], list[Verdict], list[int]]:
         """The owners, the pods, and the places of the targets that are missing. `take` saves copying the verdicts."""
+    def take_changes(
+        self, targets: Sequence[tuple[Engine | None, str]], now: float, *, afresh: bool = False
+    ) -> list[tuple[int, list[int], Verdict | None]]:
+        """For each pod that has been judged since the last call, or for all at first: its number, the places of the
+        targets that it is under, and its verdict. That is None if it has gone, or is under none."""
+    def owners_around(self, uid: str, now: float) -> list[Link]:
+        """That owner, and those below and above it."""
     def selected_work(self, engine: Engine | None) -> list[tuple[Engine | None, str]]:
         """What its selector covers, by the labels of an owner or of a pod. Each will end."""
     def audit(self, now: float) -> list[Row]:
@@ -792,7 +801,8 @@ class Process:
 
 @final
 class Scanner:
-    def __new__(cls, root: str | PathLike[str]) -> Self: ...
+    def __new__(cls, root: str | PathLike[str], cgroups: str | PathLike[str] | None = None) -> Self:
+        """The host's `cgroups` make the first scan quicker."""
     def containers(self) -> list[tuple[str, str | None, list[int]]]:
         """Each container's ID, pod UID and live PIDs."""
     def processes(self, container_id: str, pod_uid: str) -> list[Process]:

@@ -60,7 +60,7 @@ class Agent:
 
 
 async def run(settings: AgentSettings, stop: asyncio.Event) -> None:
-    scanner = open_scanner(settings.proc_root)
+    scanner = open_scanner(settings.proc_root, settings.hangs.cgroup_root if settings.hangs else None)
     preflight.check(scanner, settings.proc_root)
     agent = Agent(scanner, dry_run=settings.dry_run)
     # Its one write is the statement of a hang.

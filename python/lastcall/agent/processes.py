@@ -10,9 +10,9 @@ from lastcall import _core
 from lastcall.errors import InputError
 
 
-def open_scanner(root: Path) -> _core.Scanner:
+def open_scanner(root: Path, cgroups: Path | None = None) -> _core.Scanner:
     try:
-        return _core.Scanner(root)
+        return _core.Scanner(root, cgroups)
     except OSError as error:
         raise InputError(f"cannot read --proc-root {root}: {error}") from None
 

@@ -37,8 +37,8 @@ class Observer:
         self._client = client
         self._prometheus = prometheus
         self._clock = Clock()
-        store = _core.Store.for_observer(policy, len(pods), keeps_ended=keeps_ended)
-        self._cache = Cache(client, store, pods, self._clock)
+        self.store = _core.Store.for_observer(policy, len(pods), keeps_ended=keeps_ended)
+        self._cache = Cache(client, self.store, pods, self._clock)
         self._cache.watch(Source("nodes", Scope(), "a lost node goes unnoticed"))
         if policy.reads_namespaces:
             self._cache.watch(Source("namespaces", Scope(), "no namespace selector matches"))
@@ -74,7 +74,7 @@ class Observer:
                     await asyncio.wait_for(poller.has_asked.wait(), _TIME_FOR_FIRST_SIGNALS)
             while True:
                 wall, began = self._clock.now()
-                if look(self._cache.store, datetime.fromtimestamp(wall, UTC)):
+                if look(self.store, datetime.fromtimestamp(wall, UTC)):
                     done.set()
                 await asyncio.sleep(max(_SHORTEST_PAUSE, (self._clock.steady() - began) / _SHARE_OF_A_CORE))
 

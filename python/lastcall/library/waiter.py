@@ -15,7 +15,7 @@ from lastcall.kube.credentials import Connection
 from lastcall.kube.discovery import installed, plural
 from lastcall.kube.routes import Route
 from lastcall.kube.selection import Scope
-from lastcall.library.awaited import Awaited
+from lastcall.library.awaited import Awaited, look_at_all
 from lastcall.library.live import connect, list_into
 from lastcall.library.look import Look, Query, blaming
 from lastcall.library.observer import Observer
@@ -74,7 +74,8 @@ async def wait_for(
             observer = _observer(client, namespace, standpoint.policy, query, [*found.values()])
             await _watch(observer, everything, deadline)
             for it in everything:
-                result = it.time_out(terms.timeout, is_live=observer.is_live) if it.result is None else it.result
+                if (result := it.result) is None:
+                    result = it.time_out(observer.store, datetime.now(UTC), terms.timeout, is_live=observer.is_live)
                 results[it.target] = await remembered.added_to(result, *it.work)
         if terms.log_tail:
             await _add_logs(client, [results[it] for it in found], terms)
@@ -147,8 +148,7 @@ async def _watch(observer: Observer, everything: list[Awaited], deadline: float)
     def look(store: _core.Store, now: datetime) -> bool:
         if not observer.has_owners(or_does_without=are_pods):
             return False
-        for it in everything:
-            it.look(store, now, is_live=observer.is_live)
+        look_at_all(everything, store, now, is_live=observer.is_live)
         return all(it.result is not None for it in everything) or clock() >= deadline
 
     with contextlib.suppress(TimeoutError):

@@ -106,3 +106,10 @@ pub type Chain = (Vec<Link>, Vec<Verdict>, Vec<usize>);
 pub fn chain(store::Chain { owners, pods, missing }: store::Chain) -> Chain {
     (owners.into_iter().map(Link::from).collect(), pods.into_iter().map(Verdict).collect(), missing)
 }
+
+/// A pod's number, the places of the targets that it is under, and its verdict.
+pub type Change = (u32, Vec<usize>, Option<Verdict>);
+
+pub fn targets(named: Vec<(Option<Engine>, String)>) -> Vec<store::Target> {
+    named.into_iter().map(|(engine, name)| store::Target { engine: engine.map(|it| it.0), name }).collect()
+}

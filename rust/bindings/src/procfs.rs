@@ -44,8 +44,9 @@ impl Scanner {
 #[pymethods]
 impl Scanner {
     #[new]
-    fn new(root: PathBuf) -> io::Result<Self> {
-        Ok(Self { scanner: Mutex::new(procfs::Scanner::new(Root::open(&root)?)), root })
+    #[pyo3(signature = (root, cgroups = None))]
+    fn new(root: PathBuf, cgroups: Option<PathBuf>) -> io::Result<Self> {
+        Ok(Self { scanner: Mutex::new(procfs::Scanner::new(Root::open(&root)?, cgroups)), root })
     }
 
     fn containers(&self, py: Python) -> io::Result<Vec<Container>> {

@@ -15,7 +15,7 @@ use crate::convert::{from_seconds, seconds, value_error};
 #[cfg(target_os = "linux")]
 use crate::hang::Targets;
 use crate::history::Incident;
-use crate::look::{self, Chain, Row};
+use crate::look::{self, Chain, Change, Link, Row};
 use crate::policy::Policy;
 use crate::rules::Verdict;
 use crate::work::{Receiver, Veto, to_python};
@@ -208,9 +208,23 @@ impl Store {
 
     #[pyo3(signature = (targets, now, *, take))]
     fn chain(&mut self, py: Python, targets: Vec<(Option<Engine>, String)>, now: f64, take: bool) -> Chain {
-        let targets: Vec<_> =
-            targets.into_iter().map(|(engine, name)| Target { engine: engine.map(|it| it.0), name }).collect();
-        py.detach(|| look::chain(self.0.chain(&targets, from_seconds(now), take)))
+        py.detach(|| look::chain(self.0.chain(&look::targets(targets), from_seconds(now), take)))
+    }
+
+    #[pyo3(signature = (targets, now, *, afresh = false))]
+    fn take_changes(
+        &mut self,
+        py: Python,
+        targets: Vec<(Option<Engine>, String)>,
+        now: f64,
+        afresh: bool,
+    ) -> Vec<Change> {
+        let changes = py.detach(|| self.0.take_changes(&look::targets(targets), from_seconds(now), afresh));
+        changes.into_iter().map(|it| (it.slot, it.targets, it.verdict.map(Verdict))).collect()
+    }
+
+    fn owners_around(&self, py: Python, uid: &str, now: f64) -> Vec<Link> {
+        py.detach(|| self.0.owners_around(uid, from_seconds(now)).into_iter().map(Link::from).collect())
     }
 
     fn selected_work(&self, engine: Option<Engine>) -> Vec<(Option<Engine>, String)> {

@@ -26,7 +26,7 @@ from lastcall.errors import InputError
     type=click.Path(path_type=Path, readable=False),
     default="/sys/fs/cgroup",
     metavar="DIR",
-    help="Where the host's cgroups are. They show a pod's use of disks.",
+    help="Where the host's cgroups are. They show a pod's use of disks and CPU.",
 )
 @flag("--dry-run", is_flag=True, help="Log what would be done. Signals nothing, and writes nothing.")
 @flag(

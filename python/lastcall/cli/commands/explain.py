@@ -13,6 +13,7 @@ from lastcall.cli.render import pods as pod_table
 from lastcall.cli.types import TargetName
 from lastcall.errors import InputError, LastcallError
 from lastcall.kube.selection import Scope, Selection
+from lastcall.library.changes import Changes
 from lastcall.library.classify import UnreadablePodsError
 from lastcall.library.look import Look
 from lastcall.library.past import Past, about
@@ -120,27 +121,12 @@ def _watch(first: Look, pods: list[_core.Verdict], values: options.Values) -> No
     from lastcall.library.live import connect
     from lastcall.library.observer import Observer
 
-    def gist(pod: _core.Verdict) -> tuple[str | None, ...]:
-        return (
-            pod.namespace,
-            pod.name,
-            pod.verdict,
-            pod.reason,
-            pod.action,
-            pod.hold,
-            pod.guard,
-            *(it.name for it in pod.findings),
-        )
-
     query, standpoint = first.query, first.standpoint
-    shown = set(map(gist, pods))
+    changes = Changes(query.targets, pods)
 
     def look(store: _core.Store, now: datetime) -> bool:
-        nonlocal shown
-        _, pods, _ = store.chain([*query.targets], now.timestamp(), take=False)
-        if changed := [pod for pod in pods if gist(pod) not in shown]:
+        if changed := changes.take(store, now):
             _show_changes(changed, now, standpoint.selection, values["output"])
-        shown = set(map(gist, pods))
         return False
 
     async def watch() -> None:

@@ -2,8 +2,8 @@
 //!
 //! Doubt means alive: whatever cannot be read counts as progress, and time that was not observed does not count.
 
+mod cgroups;
 mod cpu;
-mod disk;
 mod evidence;
 mod logs;
 mod stacks;
@@ -18,7 +18,7 @@ use std::time::Duration;
 
 use foldhash::HashMap;
 
-pub use disk::DiskUse;
+pub use cgroups::DiskUse;
 pub use logs::{Lines, Output};
 pub use stacks::{Snapshot, StackReader, python_stack};
 pub use target::Target;
@@ -85,7 +85,7 @@ pub struct Detector {
 
 impl Detector {
     pub fn new(roots: Roots) -> io::Result<Self> {
-        let scanner = Scanner::new(Root::open(&roots.proc)?);
+        let scanner = Scanner::new(Root::open(&roots.proc)?, Some(roots.cgroups.clone()));
         Ok(Self { manner: Manner::default(), scanner, roots, trackers: HashMap::default() })
     }
 

@@ -3,8 +3,8 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use super::cgroups::Cgroups;
 use super::cpu::{WORK_CPU, micros};
-use super::disk::Cgroups;
 use super::logs::{Lines, Log, Output};
 use super::target::Work;
 use super::usage::{self, Life, Meter, Process, Reading, Seen};
@@ -20,6 +20,12 @@ const SHORTEST_PAUSE: Duration = Duration::from_millis(50);
 /// A write that does not show on the pod is made again, ever more rarely.
 const FIRST_RETRY: Duration = Duration::from_secs(2);
 const SLOWEST_RETRY: Duration = Duration::from_secs(60);
+/// The processes' own counters move in steps of this, so they have nothing to add while the whole pod has used less.
+const TICK: Duration = Duration::from_millis(10);
+/// But a thread that is starved of all CPU shows only there. So they are read in one of every so many samples, and in
+/// each of the last ones before a time-out.
+const MOST_SKIPPED: u8 = 9;
+const LAST_SAMPLES: u32 = 4;
 
 /// How long something has been missing.
 #[derive(Clone, Copy, Default)]
@@ -56,6 +62,8 @@ pub struct Tracker {
     /// The present sample has shown life already.
     is_alive: bool,
     before: Option<Reading>,
+    /// The pod's CPU time when its processes were last read, and in how many samples since they have not been.
+    read_at: Option<(Duration, u8)>,
     meter: Meter,
     writing: Writing,
     /// The process that last showed life, which is likely to again.
@@ -88,6 +96,7 @@ impl Tracker {
             silent: Silence::default(),
             is_alive: false,
             before: None,
+            read_at: None,
             meter: Meter::default(),
             writing: Writing::default(),
             busiest: None,
@@ -158,10 +167,14 @@ impl Tracker {
         members: &[Member],
         roots: &Roots,
     ) -> Option<Vec<Process>> {
-        let reading = usage::processes(target, root, members).and_then(|processes| {
-            let disk = self.cgroups.get_or_insert_with(|| Cgroups::find(&roots.cgroups, &target.pod.uid)).read();
-            Reading::take(root, processes, self.meter.has_had_traffic || !target.proxies.is_empty(), disk)
+        let cgroups = self.cgroups.get_or_insert_with(|| Cgroups::find(&roots.cgroups, &target.pod.uid));
+        let (cpu_time, disk) = (cgroups.cpu_time(), cgroups.disk_use());
+        let processes = self.unchanged(target, cpu_time).or_else(|| {
+            self.read_at = cpu_time.map(|it| (it, 0));
+            usage::processes(target, root, members)
         });
+        let reads_switches = self.meter.has_had_traffic || !target.proxies.is_empty();
+        let reading = processes.and_then(|processes| Reading::take(root, processes, reads_switches, disk));
         match (self.before.take(), &reading) {
             (_, None) => (self.idle, self.silent) = (Silence::BROKEN, Silence::BROKEN),
             (None, Some(_)) => self.meter.seen = Seen::default(),
@@ -182,6 +195,19 @@ impl Tracker {
         }
         self.before = reading;
         self.before.as_ref().filter(|_| self.hang(target).is_some()).map(|reading| reading.processes.clone())
+    }
+
+    /// The processes as they were last read, if reading them again can wait.
+    fn unchanged(&mut self, target: &Target, cpu_time: Option<Duration>) -> Option<Vec<Process>> {
+        let left = [self.idle.left_of(target.idle_timeout), self.silent.left_of(target.output_timeout)];
+        let is_stated = self.said.is_some() && self.said == self.hang(target) && target.confirm_every.is_none();
+        let is_far_off = left.into_iter().flatten().all(|left| left > LAST_SAMPLES * target.period);
+        let (processes, (then, skipped)) = (&self.before.as_ref()?.processes, self.read_at.as_mut()?);
+        let has_rested = cpu_time?.checked_sub(*then)? < TICK && processes.iter().all(|it| !it.is_runnable);
+        (has_rested && (is_stated || is_far_off) && *skipped < MOST_SKIPPED).then(|| {
+            *skipped += 1;
+            processes.clone()
+        })
     }
 
     fn hang(&self, target: &Target) -> Option<Hang> {

@@ -5,8 +5,8 @@ use std::time::Duration;
 use foldhash::HashMap;
 
 use super::Target;
+use super::cgroups::DiskUse;
 use super::cpu::{Cpu, micros};
-use super::disk::DiskUse;
 use crate::procfs::{Member, Root, Stat, Transport, parse_switches, parse_traffic, parse_transport, parse_udp6};
 
 /// Of them all, in microseconds. An idle log shipper or collector takes more than blocked work does.

@@ -24,7 +24,7 @@ pub fn parse_cgroup(file: &[u8]) -> Option<Membership> {
 }
 
 /// The outermost pod decides: what lies below a container is that container's to name as it likes.
-fn parse_path(path: &str) -> Option<Membership> {
+pub(super) fn parse_path(path: &str) -> Option<Membership> {
     let mut segments = path.split('/');
     while let Some(segment) = segments.next() {
         // The systemd driver's names on a plain hierarchy: `SLICE:RUNTIME:ID`.

@@ -1,6 +1,7 @@
 //! The processes of containers, from a `/proc` whose root is a parameter.
 
 mod cgroup;
+mod cgroup_tree;
 mod net;
 mod root;
 mod scanner;

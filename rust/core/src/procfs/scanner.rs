@@ -2,17 +2,20 @@
 //!
 //! The kernel gives each new process a new `/proc/PID` inode, so one pass over the directory tells
 //! which PIDs are still the same processes, without opening anything. Between two look-ups that are close
-//! together, even that is left out: only the PIDs handed out meanwhile can be new.
+//! together, even that is left out: only the PIDs handed out meanwhile can be new. The first pass takes what it can
+//! from the cgroups' own lists.
 
 use std::collections::BTreeMap;
 use std::io;
 use std::ops::RangeInclusive;
+use std::path::PathBuf;
+use std::sync::Arc;
 use std::time::Duration;
 
 use foldhash::HashMap;
 use rustix::time::{ClockId, clock_gettime};
 
-use super::{Membership, Root, Stat, parse_traffic};
+use super::{Membership, Root, Stat, cgroup_tree, parse_traffic};
 
 /// A runtime forks on the host and then moves the child into its container, so the cgroup of a
 /// process younger than this is not final.
@@ -37,7 +40,7 @@ pub type Member<'m> = (&'m str, u32);
 struct Known {
     pid: u32,
     inode: u64,
-    membership: Option<Box<Membership>>,
+    membership: Option<Arc<Membership>>,
     /// Of the container's ID, so that a look-up passes over the others without following a pointer.
     fingerprint: u64,
     /// When `membership` was read, in seconds after boot. None once it is known to be final.
@@ -55,6 +58,8 @@ pub struct Scanner {
     /// In seconds after boot.
     listed_at: u64,
     shares_our_pids: bool,
+    /// Where the host's are mounted, until the first listing.
+    cgroups: Option<PathBuf>,
 }
 
 /// How far the kernel had got, before a look.
@@ -75,16 +80,21 @@ impl Mark {
 impl Known {
     /// None for one that is gone, or unreadable for the moment.
     fn read(root: &mut Root, pid: u32, inode: u64, now: u64) -> Option<Self> {
-        let membership = root.membership(pid)?;
+        Some(Self::new(pid, inode, root.membership(pid)?.map(Arc::new), now))
+    }
+
+    fn new(pid: u32, inode: u64, membership: Option<Arc<Membership>>, now: u64) -> Self {
         let (fingerprint, provisional) =
-            (membership.as_ref().map_or(0, fingerprint), membership.is_none().then_some(now));
-        Some(Self { pid, inode, membership: membership.map(Box::new), fingerprint, provisional, is_fresh: true })
+            (membership.as_deref().map_or(0, fingerprint), membership.is_none().then_some(now));
+        Self { pid, inode, membership, fingerprint, provisional, is_fresh: true }
     }
 }
 
 impl Scanner {
-    pub fn new(root: Root) -> Self {
-        Self { shares_our_pids: root.shares_our_pids(), root, known: Vec::new(), mark: None, listed_at: 0 }
+    pub fn new(root: Root, cgroups: Option<PathBuf>) -> Self {
+        let shares_our_pids = root.shares_our_pids();
+        let cgroups = cgroups.filter(|_| shares_our_pids && root.is_procfs);
+        Self { shares_our_pids, cgroups, root, known: Vec::new(), mark: None, listed_at: 0 }
     }
 
     /// A process that has gone may stay known. That is noticed when its stat is read.
@@ -108,15 +118,18 @@ impl Scanner {
 
     /// False if a process could not be read.
     fn list(&mut self, now: u64) -> io::Result<bool> {
-        let Self { root, known, .. } = self;
+        let Self { root, known, cgroups, .. } = self;
         let listed = root.list()?;
+        // After the listing, so that a PID which is used again in between has another inode in the next.
+        let mut members = cgroups.take().as_deref().map(cgroup_tree::members).unwrap_or_default();
         let (count, mut before) = (listed.len(), std::mem::take(known).into_iter().peekable());
         known.reserve_exact(count);
         known.extend(listed.into_iter().filter_map(|(pid, inode)| {
             while before.next_if(|gone| gone.pid < pid).is_some() {}
             // The kernel reports inode 1 when it could not make one.
             let same = before.next_if(|old| root.is_procfs && (old.pid, old.inode) == (pid, inode) && inode > 1);
-            same.or_else(|| Known::read(root, pid, inode, now))
+            same.or_else(|| Some(Known::new(pid, inode, Some(members.remove(&pid)?), now)))
+                .or_else(|| Known::read(root, pid, inode, now))
         }));
         self.listed_at = now;
         Ok(known.len() == count)

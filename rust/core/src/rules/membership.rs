@@ -158,6 +158,8 @@ impl<'c> RuleContext<'c> {
         Member {
             progress: if is_coming && self.progress == Progress::NotRunning { Progress::AtWork } else { self.progress },
             phase: pod.phase,
+            lingers: (cause.outcome().is_final() && !pod.phase.is_terminal())
+                .then(|| cause.outcome() == Outcome::Succeeded),
             tie,
             has_not_started: finding.is_some_and(|finding| finding.kind.is_before_start()),
             seat,

@@ -144,7 +144,7 @@ impl Store {
         summary
     }
 
-    fn links<'s>(&'s self, mut owners: Vec<(Key, &'s Kept)>, with_parents: bool, now: Time) -> Vec<Link> {
+    pub(super) fn links<'s>(&'s self, mut owners: Vec<(Key, &'s Kept)>, with_parents: bool, now: Time) -> Vec<Link> {
         let mut keys: HashSet<_> = owners.iter().map(|(key, _)| *key).collect();
         let mut next = 0;
         while let Some((_, kept)) = owners.get(next).copied().filter(|_| with_parents) {

@@ -125,7 +125,7 @@ impl Owners {
 
 impl Store {
     /// The keys of the gangs that hold the pods of an owner's family.
-    fn gangs_under(&self, first: Key, owner: &Owner) -> Vec<Key> {
+    pub(super) fn gangs_under(&self, first: Key, owner: &Owner) -> Vec<Key> {
         let family = self
             .owners
             .family(first, owner)

@@ -66,6 +66,9 @@ impl Store {
         let Some((key, kept)) = key(uid).and_then(|key| Some((key, self.owners.get(key)?))) else {
             return Some(Ending::failure("Deleted", "It was deleted before its work was done."));
         };
+        let gangs: Vec<_> =
+            self.gangs_under(key, &kept.owner).into_iter().filter_map(|it| self.gangs.get(it)).collect();
+        kept.owner.behaviour.may_have_ended(&gangs).then_some(())?;
         kept.owner.behaviour.ending(&self.attempts(self.pods_under(key, &kept.owner).into_iter(), now))
     }
 }

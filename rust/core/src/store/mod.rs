@@ -6,6 +6,7 @@
 mod audit;
 mod census;
 mod chain;
+mod changes;
 mod deletions;
 mod entry;
 mod facts;
@@ -33,6 +34,7 @@ use std::time::Duration;
 
 pub use audit::Row;
 pub use chain::{Chain, Link, Target};
+pub use changes::Change;
 pub use feed::{Batch, Feed, Watched};
 pub use indexes::Census;
 pub use scopes::WatchState;
@@ -85,6 +87,8 @@ pub struct Store {
     signals: Option<KeptSignals>,
     early_events: EarlyEvents,
     stale: Stale,
+    /// None until somebody has asked for changes.
+    changed: Option<Stale>,
     /// Those of pods that have gone, to be closed by the next [`Self::wake`].
     orphaned_episodes: Vec<(PodRef, Episodes)>,
     input: Input,
@@ -110,6 +114,7 @@ impl Store {
             signals: None,
             early_events,
             stale,
+            changed: None,
             orphaned_episodes,
             input,
         }
@@ -185,6 +190,7 @@ impl Store {
         if self.follows_workloads() {
             self.history.pod_has_changed(slot, &entry);
         }
+        self.changed.iter_mut().for_each(|changed| changed.extend([slot]));
         self.pods.put(slot, entry);
     }
 
@@ -205,6 +211,7 @@ impl Store {
             self.orphaned_episodes.extend(self.pods.unpack(&entry).map(|pod| ((&pod).into(), memory.episodes)));
         }
         self.history.pod_is_gone(slot);
+        self.changed.iter_mut().for_each(|changed| changed.extend([slot]));
         self.signals.iter_mut().for_each(|signals| signals.forget(slot));
         self.pods.free(slot, &entry.bytes);
     }

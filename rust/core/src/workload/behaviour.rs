@@ -41,6 +41,11 @@ pub trait Behaviour: Debug + Send + Sync {
         None
     }
 
+    /// False only if `ending` is sure to be none, which spares judging every pod. Each pod is in some of `gangs`.
+    fn may_have_ended(&self, _gangs: &[&Gang]) -> bool {
+        self.terms().end.is_some()
+    }
+
     /// How its work has ended, once that is certain. The attempts are its pods', oldest first.
     fn ending(&self, _attempts: &[Attempt]) -> Option<Ending> {
         None

@@ -27,6 +27,8 @@ pub enum Progress {
 pub struct Member {
     pub progress: Progress,
     pub phase: Phase,
+    /// Whether its work has succeeded, if that is settled and the pod has not ended.
+    pub lingers: Option<bool>,
     pub tie: Tie,
     /// By its built-in finding, whatever a rule calls that.
     pub has_not_started: bool,
@@ -94,6 +96,8 @@ pub struct Gang {
     size: u32,
     succeeded: u32,
     failed: u32,
+    succeeding: u32,
+    failing: u32,
     tied: u32,
     at_work: u32,
     unconfirmed: u32,
@@ -163,6 +167,8 @@ impl Gang {
         size: 0,
         succeeded: 0,
         failed: 0,
+        succeeding: 0,
+        failing: 0,
         tied: 0,
         at_work: 0,
         unconfirmed: 0,
@@ -202,6 +208,8 @@ impl Gang {
             (&mut self.size, true),
             (&mut self.succeeded, member.phase == Phase::Succeeded),
             (&mut self.failed, member.phase == Phase::Failed),
+            (&mut self.succeeding, member.lingers == Some(true)),
+            (&mut self.failing, member.lingers == Some(false)),
             (&mut self.tied, member.tie != Tie::Nobody),
             (&mut self.at_work, member.progress == Progress::AtWork),
             (&mut self.unconfirmed, member.progress == Progress::Unconfirmed),
@@ -238,6 +246,11 @@ impl Gang {
 
     pub fn failed(&self) -> u32 {
         self.failed
+    }
+
+    /// Those that have not ended, though their work has succeeded; and has failed.
+    pub fn lingering(&self) -> (u32, u32) {
+        (self.succeeding, self.failing)
     }
 
     pub fn unended(&self) -> u32 {

@@ -460,3 +460,38 @@ proptest! {
         prop_assert_eq!(split(log.as_bytes(), &cuts).into_iter().map(|part| lines.feed(part)).max(), Some(expected));
     }
 }
+
+fn with_a_cgroup(pod: Pod) -> Node {
+    let node = Node::new(pod);
+    node.write("cgroups/cgroup.controllers", "");
+    node.write("cgroups/kubepods/pod0a/cpu.stat", "usage_usec 7\n");
+    node
+}
+
+#[test]
+fn the_processes_of_a_pod_that_uses_no_cpu_are_seldom_read() {
+    let reads = |mut node: Node| {
+        (11..111).for_each(|pid| node.process(pid, "a", MAIN, 'S', 0));
+        assert_eq!(node.hangs(quiet), Some((30, Hang::Idle)));
+        node.detector.reads()
+    };
+    // A made-up /proc has every cgroup read again in each sample, which is the half that stays.
+    let (with, without) = (reads(with_a_cgroup(watched([]))), reads(Node::new(watched([]))));
+    assert!(without - with > 20 * 100, "{with} against {without}");
+}
+
+#[test]
+fn a_cgroup_s_counter_hides_neither_a_burst_nor_a_thread_that_gets_no_cpu_at_all() {
+    let burst = |node: &Node, second| {
+        if second == 3 {
+            node.process(MAIN, "a", 1, 'S', 5);
+            node.write("cgroups/kubepods/pod0a/cpu.stat", "usage_usec 50007\n");
+        }
+    };
+    assert_eq!(with_a_cgroup(watched([])).hangs(burst), Some((33, Hang::Idle)));
+
+    for from in [1, 21, 27, 28] {
+        let starved = |node: &Node, second| node.process(MAIN, "a", 1, if second < from { 'S' } else { 'R' }, 0);
+        assert_eq!(with_a_cgroup(watched([])).hangs(starved), None, "{from}");
+    }
+}

@@ -81,7 +81,7 @@ fn a_scan_copes_with_zombies_odd_names_and_missing_files() {
     add(root.path(), 10, 'b', "");
     fs::create_dir_all(root.path().join("11/cgroup")).unwrap();
     fs::create_dir(root.path().join("sys")).unwrap();
-    let mut scanner = Scanner::new(Root::open(root.path()).unwrap());
+    let mut scanner = Scanner::new(Root::open(root.path()).unwrap(), None);
 
     assert_eq!(Vec::from_iter(scanner.containers().unwrap()), [(membership('a', Some(UID)), vec![7, 9, 30])]);
     let processes = scanner.processes(&membership('a', Some(UID))).unwrap();

@@ -11,7 +11,7 @@ use crate::text::excerpt;
 use crate::time::{Time, format_age};
 use crate::wire::{Fault, Raw, Result, Text};
 use crate::workload::{
-    Admission, Attempt, Behaviour, End, Ending, Line, Stall, Summary, Surroundings, Terms, first_to_fail,
+    Admission, Attempt, Behaviour, End, Ending, Gang, Line, Stall, Summary, Surroundings, Terms, first_to_fail,
 };
 
 #[derive(Debug, Default)]
@@ -198,6 +198,11 @@ impl Behaviour for Custom {
 
     fn admission(&self) -> Option<Admission> {
         self.admission
+    }
+
+    fn may_have_ended(&self, gangs: &[&Gang]) -> bool {
+        let is_settled = |it: &&Gang| it.unended() == it.lingering().0 + it.lingering().1;
+        if self.ends_with_its_pods { gangs.iter().all(is_settled) } else { self.terms.end.is_some() }
     }
 
     fn ending(&self, attempts: &[Attempt]) -> Option<Ending> {

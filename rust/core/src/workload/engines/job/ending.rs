@@ -7,13 +7,24 @@ use std::collections::BTreeSet;
 
 use super::Job;
 use crate::api::pod::Phase;
-use crate::workload::{Attempt, End, Ending, FailureAction, first_to_fail};
+use crate::workload::{Attempt, End, Ending, FailureAction, Gang, first_to_fail};
 
 pub(super) const DEFAULT_BACKOFF_LIMIT: i32 = 6;
 
 pub(super) struct Tally<'t> {
     pub job: &'t Job,
     pub pods: &'t [Attempt],
+}
+
+/// What [`Tally::ending`] takes at the least.
+pub(super) fn may_have_ended(job: &Job, gangs: &[&Gang]) -> bool {
+    let all = |count: fn(&Gang) -> u32| gangs.iter().map(|it| i64::from(count(it))).sum::<i64>();
+    let (succeeding, failing) = (all(|it| it.lingering().0), all(|it| it.lingering().1));
+    let may_fail_for_good = job.terms.failure_rules.iter().any(|rule| rule.action == FailureAction::FailJob)
+        || failing + all(Gang::failed) > job.backoff_limit.unwrap_or(DEFAULT_BACKOFF_LIMIT).into();
+    job.terms.end.is_some()
+        || failing > 0 && may_fail_for_good
+        || succeeding > 0 && succeeding + all(Gang::succeeded) >= job.completions.unwrap_or(1).into()
 }
 
 impl Tally<'_> {

@@ -11,8 +11,8 @@ use crate::api::pod::{ConditionKind, Pod};
 use crate::time::{earliest, format_age, format_duration};
 use crate::wire::{Message, Result, Source, fields, lossy};
 use crate::workload::{
-    Attempt, Behaviour, Deletion, End, Ending, FailureAction, FailureRule, Line, Stall, Summary, Surroundings, Terms,
-    rank_of,
+    Attempt, Behaviour, Deletion, End, Ending, FailureAction, FailureRule, Gang, Line, Stall, Summary, Surroundings,
+    Terms, rank_of,
 };
 
 pub static ENGINE: Engine = Engine {
@@ -182,6 +182,10 @@ impl Behaviour for Job {
 
     fn is_finished(&self) -> bool {
         self.is_finished
+    }
+
+    fn may_have_ended(&self, gangs: &[&Gang]) -> bool {
+        ending::may_have_ended(self, gangs)
     }
 
     fn ending(&self, attempts: &[Attempt]) -> Option<Ending> {

@@ -1,7 +1,8 @@
-//! A pod's use of disks, from its cgroups. `/proc` shows that only to a process that may trace the pod's.
+//! What a pod's cgroups count: its CPU time, and its use of disks, which `/proc` shows only to a tracer.
 
 use std::fs;
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 const MAX_DEPTH: usize = 6;
 const MAX_FOLDERS: usize = 4000;
@@ -18,6 +19,12 @@ pub struct DiskUse {
 pub struct Cgroups {
     memory: Option<PathBuf>,
     io: Option<PathBuf>,
+    cpu: Option<CpuCounter>,
+}
+
+enum CpuCounter {
+    V1(PathBuf),
+    V2(PathBuf),
 }
 
 impl Cgroups {
@@ -27,14 +34,26 @@ impl Cgroups {
         let find = |hierarchy: &Path| search(hierarchy, &names, MAX_DEPTH, &mut { MAX_FOLDERS });
         if root.join("cgroup.controllers").exists() {
             let pod = find(root);
-            Self { memory: pod.clone(), io: pod }
+            Self { cpu: pod.as_ref().map(|it| CpuCounter::V2(it.join("cpu.stat"))), memory: pod.clone(), io: pod }
         } else {
-            Self { memory: find(&root.join("memory")), io: find(&root.join("blkio")) }
+            let cpu = find(&root.join("cpuacct")).map(|it| CpuCounter::V1(it.join("cpuacct.usage")));
+            Self { memory: find(&root.join("memory")), io: find(&root.join("blkio")), cpu }
+        }
+    }
+
+    /// Of every process that the pod has ever had.
+    pub fn cpu_time(&self) -> Option<Duration> {
+        match self.cpu.as_ref()? {
+            CpuCounter::V1(file) => fs::read_to_string(file).ok()?.trim_end().parse().ok().map(Duration::from_nanos),
+            CpuCounter::V2(file) => {
+                let text = fs::read_to_string(file).ok()?;
+                text.lines().find_map(|it| it.strip_prefix("usage_usec "))?.parse().ok().map(Duration::from_micros)
+            }
         }
     }
 
     /// None where there is nothing to go by.
-    pub fn read(&self) -> Option<DiskUse> {
+    pub fn disk_use(&self) -> Option<DiskUse> {
         let memory = fs::read_to_string(self.memory.as_ref()?.join("memory.stat")).ok()?;
         let of_io = |name| fs::read_to_string(self.io.as_ref()?.join(name)).ok();
         let io = of_io("io.stat").or_else(|| of_io("blkio.throttle.io_service_bytes_recursive")).unwrap_or_default();
