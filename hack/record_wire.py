@@ -106,11 +106,9 @@ def create(cluster, api):
     api.create("pods", {"metadata": {"name": "a", "finalizers": ["example.com/keep"], **metadata}, "spec": spec()})
     api.patch("pods/a/status", {"status": status()})
     api.delete("pods/a", gracePeriodSeconds=9)
+    gated = {"containers": [shell("a", "")], "schedulingGates": [{"name": "g"}]}
     for name in "bc":
-        api.create(
-            "pods",
-            {"metadata": {"name": name}, "spec": {"containers": [shell("a", "")], "schedulingGates": [{"name": "g"}]}},
-        )
+        api.create("pods", {"metadata": {"name": name}, "spec": gated | {"hostNetwork": name == "b"}})
 
     node = {
         "conditions": [{"type": "Ready", "status": "True", "lastTransitionTime": moment(9)}],
