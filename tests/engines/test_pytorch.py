@@ -10,6 +10,8 @@ from tests.support.objects import ENABLED, holds, job, pods_of, warnings
 from tests.support.release import Release
 from tests.support.waiting import eventually
 
+pytestmark = pytest.mark.timeout(func_only=True)  # The first fetches PyTorch, and builds the image.
+
 TIMEOUT = 15
 
 
@@ -17,15 +19,16 @@ def at(function, mark):
     return f"in {function} {corpus.place(PROGRAMS / 'ddp.py', mark)}"
 
 
+READING = at("Samples.__getitem__", "read")
 WAITING = f"3 of 4 ranks wait {at('backward', 'backward')}. Rank 2 ("
 HANGS = {
-    "loader": (WAITING, f" is {at('__getitem__', 'read')}."),
+    "loader": (WAITING, f" is {READING}."),
     "workers": (WAITING, f" is {at('train', 'batch')}."),
     "skips": (WAITING, f" is {at('barrier', 'barrier')}."),
     "stopped": (WAITING, f" is stopped {at('at_the_third_step', 'stop')}."),
     "dead-peer": (at("init_process_group", "init"), "Rank 2 (dead-peer-2-"),
-    "torchrun": (f"7 of 8 ranks wait {at('backward', 'backward')}. Rank 6 (", f" is {at('__getitem__', 'read')}."),
-    "alike": (f"All 4 ranks wait {at('__getitem__', 'read')}, so none of them is the culprit.",),
+    "torchrun": (f"7 of 8 ranks wait {at('backward', 'backward')}. Rank 6 (", f" is {READING}."),
+    "alike": (f"All 4 ranks wait {READING}, so none of them is the culprit.",),
 }
 
 
@@ -36,12 +39,14 @@ def release(cluster, helm, image):
 
 
 def train(api, machine, how):
-    launcher = ["-m", "torch.distributed.run", "--nproc-per-node=8", "--master-addr=127.0.0.1"] * (how == "torchrun")
+    launcher = ["-m", "torch.distributed.run", "--nproc-per-node=8", "--standalone", "--local-addr=127.0.0.1"] * (how == "torchrun")
     spec = machine.spec("main", "python", *launcher, machine.programs / "ddp.py", how, 3 * TIMEOUT)
     environment = {"MASTER_ADDR": f"{how}-0", "MASTER_PORT": "29500", "WORLD_SIZE": "4", "OMP_NUM_THREADS": "1"}
     spec["containers"][0]["env"] += [{"name": name, "value": value} for name, value in environment.items()]
     settings = {"idle-timeout": f"{TIMEOUT}s", "on-hang": "fail", "gang": "true"}
     settings |= {"output-timeout": f"{2 * TIMEOUT}s", "progress-pattern": "^step"} if how == "saves" else {}
+    # At the rendezvous, rank 0 polls its own store all the time, and so is never idle.
+    settings |= {"output-timeout": f"{TIMEOUT}s"} if how == "dead-peer" else {}
     metadata = {"name": how, "labels": ENABLED, "annotations": {f"lastcall/{it}": settings[it] for it in settings}}
     pods = 1 if launcher else 4
     indexed = {"completionMode": "Indexed", "completions": pods, "parallelism": pods, "backoffLimitPerIndex": 0}

@@ -9,6 +9,8 @@ use super::usage::{Floor, Life, Part, Process, Reading};
 /// Of one process, in microseconds. A shell that polls each second takes up to 0.2% of a core, a blocked JVM as much,
 /// and a blocked rank of `torchrun` 0.3%.
 pub(super) const WORK_CPU: Floor = Floor { a_second: 5_000, slack: 30_000 };
+/// `torchrun` itself polls each rank ten times a second, which takes 0.5% of a core for 64 of them.
+const LAUNCHER_CPU: Floor = Floor { a_second: 30_000, slack: 60_000 };
 /// A thread that only wakes to poll is often found runnable once on a busy node, and seldom so many times running.
 const STARVED_AFTER: u8 = 3;
 
@@ -36,7 +38,7 @@ impl Cpu {
             }
         }
         let (mut life, known) = (Life::None, std::mem::take(&mut self.processes));
-        for process @ Process { pid, part, stat, is_runnable } in &now.processes {
+        for process @ Process { pid, part, stat, is_runnable, is_a_launcher } in &now.processes {
             let (mut level, streak) = known.get(&(*pid, stat.start)).copied().unwrap_or_default();
             let streak = if *is_runnable { streak.saturating_add(1) } else { 0 };
             let counted =
@@ -44,8 +46,9 @@ impl Cpu {
             // It is less where a child went without being waited for, and took its time with it.
             let used = micros(stat.cpu).abs_diff(counted.unwrap_or(0)) * u64::from(*part == Part::Work);
             turnover = turnover.saturating_add(if counted.is_some() { 0 } else { used });
+            let floor = if *is_a_launcher { LAUNCHER_CPU } else { WORK_CPU };
             life = life.max(match streak {
-                _ if counted.is_some() && WORK_CPU.overflows(&mut level, used, within) => Life::Shown,
+                _ if counted.is_some() && floor.overflows(&mut level, used, within) => Life::Shown,
                 STARVED_AFTER.. => Life::Shown,
                 2.. => Life::InDoubt,
                 _ => Life::None,

@@ -7,7 +7,7 @@ use foldhash::HashMap;
 use super::Target;
 use super::cgroups::DiskUse;
 use super::cpu::{Cpu, micros};
-use crate::procfs::{Member, Root, Stat, Transport, parse_switches, parse_traffic, parse_transport, parse_udp6};
+use crate::procfs::{Member, Root, Stat, Traffic, Transport, parse_switches, parse_traffic, parse_transport, parse_udp6};
 
 /// Of them all, in microseconds. An idle log shipper or collector takes more than blocked work does.
 const SIDECAR_CPU: Floor = Floor { a_second: 10_000, slack: 40_000 };
@@ -22,7 +22,12 @@ const PROBE_BYTES: u64 = 2_000;
 /// A connection that is refused, as for a shell that polls a port. So many a second are no traffic.
 const REFUSAL_BYTES: u64 = 200;
 const REFUSALS: u64 = 4;
+/// `torchrun` polls its own rendezvous on the loopback, at 1.1 kB/s. So many bytes a second there are no traffic.
+const RENDEZVOUS_BYTES: u64 = 4_000;
 const MAX_THREADS: usize = 20_000;
+
+/// What `torchrun` calls its process, from PyTorch 2.4 on and before.
+const LAUNCHERS: [&str; 2] = ["pt_elastic", "torchrun"];
 
 /// The processes of gVisor and of virtual machines, which hide the real ones.
 const MONITORS: [&str; 6] = ["runsc", "exe", "qemu", "cloud-hyperviso", "firecracker", "virtiofsd"];
@@ -69,6 +74,8 @@ pub(super) struct Process {
     pub stat: Stat,
     /// Any of its threads is.
     pub is_runnable: bool,
+    /// It only watches over the ranks that it has started.
+    pub is_a_launcher: bool,
 }
 
 /// The processes that count, of a pod's `members`. None if any is in doubt.
@@ -111,7 +118,10 @@ pub(super) fn processes(target: &Target, root: &mut Root, members: &[Member]) ->
         let threads = (stat.state != 'R' && stat.threads > 1).then(|| root.threads(pid, MAX_THREADS).ok()).flatten();
         let mut others = threads.into_iter().flatten().filter_map(|thread| root.thread_stat(pid, thread));
         let is_runnable = stat.state == 'R' || others.any(|it| it.state == 'R');
-        processes.push(Process { pid, part: part(*container), stat: stat.clone(), is_runnable });
+        // A rank that was forked has its launcher's name.
+        let is_a_launcher =
+            LAUNCHERS.contains(&&*stat.name) && all.get(&stat.parent).is_none_or(|(_, it)| it.name != stat.name);
+        processes.push(Process { pid, part: part(*container), stat: stat.clone(), is_runnable, is_a_launcher });
     }
     processes.sort_unstable_by_key(|process| process.pid);
     Some(processes)
@@ -120,7 +130,7 @@ pub(super) fn processes(target: &Target, root: &mut Root, members: &[Member]) ->
 /// The counters of one pod at one moment.
 pub(super) struct Reading {
     pub processes: Vec<Process>,
-    traffic: u64,
+    traffic: Traffic,
     transport: Transport,
     /// The sum of all threads' context switches, where that was asked for.
     switches: Option<u64>,
@@ -153,7 +163,7 @@ impl Reading {
 
     /// The process of the work that has used the most since `before`.
     pub fn busiest(&self, before: &Self) -> Option<&Process> {
-        let work = self.processes.iter().filter(|process| process.part == Part::Work);
+        let work = self.processes.iter().filter(|process| process.part == Part::Work && !process.is_a_launcher);
         work.max_by_key(|process| Some(process.stat.cpu.saturating_sub(before.find(process)?.cpu)))
     }
 }
@@ -196,11 +206,14 @@ impl Meter {
         // A total falls where a process went without being waited for, and took its time with it.
         let cpu = |part| now.cpu(part).abs_diff(before.cpu(part));
         let has_talked = now.transport.packets != before.transport.packets;
-        let traffic = now.traffic.abs_diff(before.traffic) / if has_talked { 1 } else { NOISE_DISCOUNT };
+        let traffic = now.traffic.all.abs_diff(before.traffic.all) / if has_talked { 1 } else { NOISE_DISCOUNT };
         let probes = target.probes.iter().map(|(_, period)| within.as_secs() / period.as_secs() + 1).sum();
         let of_probes = PROBE_BYTES * now.transport.accepted.saturating_sub(before.transport.accepted).min(probes);
         let refused = now.transport.refused.saturating_sub(before.transport.refused);
         let of_polling = REFUSAL_BYTES * refused.min(REFUSALS * (within.as_secs() + 1));
+        let has_a_launcher = now.processes.iter().any(|it| it.is_a_launcher);
+        let on_the_loopback = now.traffic.loopback.abs_diff(before.traffic.loopback);
+        let of_rendezvous = on_the_loopback.min(u64::from(has_a_launcher) * RENDEZVOUS_BYTES * (within.as_secs() + 1));
         // Traffic that wakes nobody but a mesh proxy is that proxy's own.
         let has_slept = now.switches.is_some() && now.switches == before.switches;
         let (disk, cached) = now.disk.zip(before.disk).map_or((0, 0), |(now, before)| {
@@ -210,7 +223,7 @@ impl Meter {
         });
         let uses = [
             (SIDECAR_CPU, cpu(Part::Sidecar)),
-            (TRAFFIC, if has_slept { 0 } else { traffic.saturating_sub(of_probes + of_polling) }),
+            (TRAFFIC, if has_slept { 0 } else { traffic.saturating_sub(of_probes + of_polling + of_rendezvous) }),
             (DISK, disk),
             (PAGE_CACHE, cached),
         ];

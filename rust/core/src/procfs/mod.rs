@@ -9,7 +9,7 @@ mod signal;
 mod stat;
 
 pub use cgroup::{Membership, parse_cgroup};
-pub use net::{Transport, parse_peers, parse_traffic, parse_transport, parse_udp6};
+pub use net::{Traffic, Transport, parse_peers, parse_traffic, parse_transport, parse_udp6};
 pub use root::Root;
 pub use scanner::{Member, Process, Scanner};
 pub use signal::{Target, pidfd_works};

@@ -6,14 +6,22 @@ fn lines(file: &[u8]) -> std::str::Lines<'_> {
     std::str::from_utf8(file).unwrap_or_default().lines()
 }
 
-/// The bytes moved on all interfaces, from `dev`. Those on the loopback count once.
-pub fn parse_traffic(file: &[u8]) -> Option<u64> {
+/// The bytes moved, as `dev` has them.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Traffic {
+    /// On every interface. Those on the loopback count once.
+    pub all: u64,
+    pub loopback: u64,
+}
+
+pub fn parse_traffic(file: &[u8]) -> Option<Traffic> {
     let mut interfaces = lines(file).filter_map(|line| line.rsplit_once(':')).peekable();
     interfaces.peek()?;
-    interfaces.try_fold(0, |total: u64, (name, counters)| {
+    interfaces.try_fold(Traffic::default(), |Traffic { all, loopback }, (name, counters)| {
         let mut counters = counters.split_ascii_whitespace();
         let (received, sent): (u64, u64) = (counters.next()?.parse().ok()?, counters.nth(7)?.parse().ok()?);
-        Some(total.wrapping_add(received).wrapping_add(if name.trim() == "lo" { 0 } else { sent }))
+        let (sent, loopback) = if name.trim() == "lo" { (0, received) } else { (sent, loopback) };
+        Some(Traffic { all: all.wrapping_add(received).wrapping_add(sent), loopback })
     })
 }
 

@@ -201,7 +201,7 @@ impl Scanner {
     /// The CPU time that some processes of one container have used, and the bytes that their pod has moved.
     pub fn usage(&mut self, pids: &[u32]) -> (Duration, Option<u64>) {
         let cpu = pids.iter().filter_map(|&pid| self.root.stat(pid)).map(|stat| stat.cpu).sum();
-        (cpu, pids.iter().find_map(|pid| parse_traffic(self.root.read(pid, "net/dev")?)))
+        (cpu, pids.iter().find_map(|pid| Some(parse_traffic(self.root.read(pid, "net/dev")?)?.all)))
     }
 
     /// The live processes of one container of one pod, oldest first.

@@ -155,6 +155,28 @@ fn many_blocked_ranks_are_idle_and_one_at_work_among_them_is_not() {
 }
 
 #[test]
+fn a_launcher_s_polling_is_no_life_but_all_that_its_ranks_do_is() {
+    // The main process takes 1% of a core, and has one child of its own name.
+    let with = |name: &str, ticks_of_a_rank: u64, interface: &str, rate: u64| {
+        Node::new(watched([])).hangs(|node, second| {
+            for (pid, parent, ticks) in [(MAIN, 1, second), (11, MAIN, second * ticks_of_a_rank)] {
+                node.process(pid, "a", parent, 'S', ticks);
+                node.traffic(pid, second * rate, second);
+                for (file, old, new) in [("stat", "work\u{7}", name), ("net/dev", "eth0", interface)] {
+                    let file = format!("proc/{pid}/{file}");
+                    node.write(&file, &fs::read_to_string(node.path(&file)).unwrap().replace(old, new));
+                }
+            }
+        })
+    };
+    assert_eq!(with("pt_elastic", 0, "lo", 1_100), Some((30, Hang::Idle)));
+    assert_eq!(with("python", 0, "lo", 0), None);
+    assert_eq!(with("pt_elastic", 1, "lo", 1_100), None, "a forked rank at 1% of a core");
+    assert_eq!(with("pt_elastic", 0, "eth0", 1_100), None, "a slow download");
+    assert_eq!(with("pt_elastic", 0, "lo", 10_000), None, "ranks that talk");
+}
+
+#[test]
 fn children_that_come_and_go_count_once_and_together() {
     let with = |count: u32, ticks: u64| {
         Node::new(watched([])).hangs(|node, second| {
