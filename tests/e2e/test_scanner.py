@@ -131,3 +131,29 @@ def test_a_process_whose_first_thread_has_exited_is_found_and_signalled(cluster)
     output = cluster.host.run("unshare", "--pid", "--fork", "--mount-proc", sys.executable, "-c", HEADLESS)
 
     assert json.loads(output) == [[True], -9]
+
+
+FIRST_SCAN = """
+import json, subprocess
+from pathlib import Path
+from lastcall._core import Scanner
+
+root = Path("/sys/fs/cgroup")
+hierarchies = [root] if (root / "cgroup.controllers").exists() else [root / "cpuacct", root / "pids"]
+for place in ["a" * 64] * 20 + ["b" * 64, "b" * 64 + "/nested"]:
+    child = subprocess.Popen(["sleep", "60"])
+    for hierarchy in hierarchies:
+        (hierarchy / "podef01" / place).mkdir(parents=True, exist_ok=True)
+        (hierarchy / "podef01" / place / "cgroup.procs").write_text(str(child.pid))
+
+scanners = Scanner("/proc"), Scanner("/proc", root)
+print(json.dumps([(sorted(it.containers()), it.reads) for it in scanners]))
+"""
+
+
+def test_a_first_scan_finds_the_same_in_the_cgroups_own_lists_with_fewer_reads(cluster):
+    output = cluster.host.run("unshare", "--pid", "--fork", "--mount-proc", sys.executable, "-c", FIRST_SCAN)
+
+    (by_process, reads), (by_cgroup, fewer_reads) = json.loads(output)
+    assert (by_cgroup, [len(pids) for *_, pids in by_cgroup]) == (by_process, [20, 2])
+    assert reads - fewer_reads == 21

@@ -39,7 +39,9 @@ def release(cluster, helm, image):
 
 
 def train(api, machine, how):
-    launcher = ["-m", "torch.distributed.run", "--nproc-per-node=8", "--standalone", "--local-addr=127.0.0.1"] * (how == "torchrun")
+    launcher = ["-m", "torch.distributed.run", "--nproc-per-node=8", "--standalone", "--local-addr=127.0.0.1"] * (
+        how == "torchrun"
+    )
     spec = machine.spec("main", "python", *launcher, machine.programs / "ddp.py", how, 3 * TIMEOUT)
     environment = {"MASTER_ADDR": f"{how}-0", "MASTER_PORT": "29500", "WORLD_SIZE": "4", "OMP_NUM_THREADS": "1"}
     spec["containers"][0]["env"] += [{"name": name, "value": value} for name, value in environment.items()]

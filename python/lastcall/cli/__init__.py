@@ -13,22 +13,7 @@ import click
 
 from lastcall import _core
 from lastcall.cli import process
-from lastcall.cli.commands import (
-    agent,
-    audit,
-    certificate,
-    check,
-    completion,
-    explain,
-    history,
-    policy,
-    ps,
-    report,
-    restart,
-    run,
-    stacks,
-    wait,
-)
+from lastcall.cli.commands import Commands
 from lastcall.cli.types import Group
 from lastcall.errors import LastcallError
 
@@ -38,22 +23,12 @@ _FILES, _NO_FILES = ":0", ":4"
 
 @click.group(
     cls=Group,
-    commands=[
-        *(audit.audit, explain.explain, wait.wait, stacks.stacks, history.history, report.report, policy.policy),
-        *(run.run, agent.agent, ps.ps, restart.restart, check.check, certificate.certificate),
-        completion.completion,
-    ],
+    commands=Commands(),
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 120, "show_default": True},
 )
 @click.version_option(_core.__version__, prog_name="lastcall")
 def lastcall() -> None:
     """Ends stuck batch pods with the right outcome, and says why."""
-
-
-@lastcall.command()
-def version() -> None:
-    """Print the version."""
-    click.echo(f"lastcall, version {_core.__version__}")
 
 
 def main() -> NoReturn:

@@ -159,7 +159,8 @@ class Group(click.Group):
     """Also takes a command's flags before its name, as kubectl does."""
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
-        options = (it for command in self.commands.values() for it in command.params if isinstance(it, click.Option))
+        commands = self.commands.values() if args and args[0].startswith("-") else ()
+        options = (it for command in commands for it in command.params if isinstance(it, click.Option))
         takes_a_value = {spelling for option in options if not option.is_flag for spelling in option.opts}
         index = 0
         while index < len(args) and args[index].startswith("-"):

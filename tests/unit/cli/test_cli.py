@@ -1,5 +1,6 @@
 import json
 import os
+import pkgutil
 import signal
 import socket
 import subprocess
@@ -212,7 +213,8 @@ def test_the_events_in_one_file_count_for_the_pods_in_another(tmp_path):
 
 
 def test_explaining_a_file_does_not_import_the_client():
-    script = "import sys, lastcall.cli; print({'aiohttp', 'asyncio', 'yaml'} & sys.modules.keys())"
+    script = "import sys, lastcall.cli; [*lastcall.cli.lastcall.commands.values()]"
+    script += "; print({'aiohttp', 'asyncio', 'yaml'} & sys.modules.keys())"
 
     assert subprocess.check_output([sys.executable, "-c", script], text=True) == "set()\n"
 
@@ -293,3 +295,19 @@ def test_a_secret_in_the_wrong_place_is_not_echoed(arguments):
     result = command(*arguments)
 
     assert (result.returncode, "S3CR3T" in result.stdout + result.stderr) == (2, False), result.stderr
+
+
+def test_a_daemon_loads_no_other_command_and_no_public_function():
+    script = "import sys, lastcall.cli as cli; cli.lastcall.make_context('', ['agent']); cli.lastcall.commands['agent']"
+    output = subprocess.check_output([sys.executable, "-c", f"{script}; print(*sys.modules)"], text=True)
+
+    loaded = [it for it in output.split() if it.startswith(("lastcall.cli.commands.", "lastcall.library.audit"))]
+    assert loaded == ["lastcall.cli.commands.agent"]
+
+
+def test_every_file_of_commands_is_one_and_every_public_name_is_there():
+    package = sys.modules["lastcall"]
+    files = [it.name for it in pkgutil.iter_modules(sys.modules["lastcall.cli.commands"].__path__)]
+
+    assert sorted(it.name for it in lastcall.commands.values()) == files
+    assert [it for it in package.__all__ if not hasattr(package, it)] == []

@@ -73,7 +73,7 @@ async def test_inside_an_event_loop_saved_objects_are_audited_and_a_blocking_wai
 
 def test_nothing_imports_the_kubernetes_package_until_a_client_is_given():
     modules = "lastcall.cli, lastcall.controller.daemon, lastcall.agent.daemon, lastcall.library.waiter"
-    script = f"import sys, {modules}; print(*sys.modules)"
+    script = f"import sys, {modules}; [*lastcall.cli.lastcall.commands.values()]; print(*sys.modules)"
 
     assert not {"kubernetes", "aiohttp_socks"} & set(
         subprocess.check_output([sys.executable, "-c", script], text=True).split()

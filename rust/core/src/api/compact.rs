@@ -16,6 +16,8 @@ pub enum Id<'i> {
     /// With the runtime's prefix.
     Container(&'i str, [u8; 32]),
     Other(&'i str),
+    /// The first 12 digits of a container's ID, by which a statement of a hang names it.
+    Abridged([u8; 6]),
 }
 
 /// The value of each lower-case hex digit. Any other byte has its high bits set.
@@ -62,6 +64,12 @@ impl<'i> Id<'i> {
         packed.unwrap_or(Self::Other(text))
     }
 
+    pub fn abridged(container: &'i str) -> Self {
+        let digits = container.len().checked_sub(64).and_then(|start| container.as_bytes().get(start..start + 12));
+        let is_usual = container.as_bytes().get(container.len().wrapping_sub(65)) == Some(&b'/');
+        digits.filter(|_| is_usual).and_then(bytes).map_or(Self::Other(container), Self::Abridged)
+    }
+
     pub fn text(&self) -> String {
         match *self {
             Self::Uid(bytes) => {
@@ -74,6 +82,7 @@ impl<'i> Id<'i> {
             Self::Containerd(bytes) => digits(CONTAINERD, &bytes),
             Self::Container(prefix, bytes) => digits(prefix, &bytes),
             Self::Other(text) => text.into(),
+            Self::Abridged(bytes) => digits("", &bytes),
         }
     }
 }
@@ -89,6 +98,15 @@ pub fn deserialize<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Text<'s
 #[cfg(test)]
 mod tests {
     use crate::api::meta::OwnerReference;
+
+    #[test]
+    fn an_abridged_id_keeps_the_digits_that_name_an_instance() {
+        let id = "0123456789ab".to_owned() + &"f".repeat(52);
+        assert_eq!(super::Id::abridged(&format!("cri-o://{id}")).text(), "0123456789ab");
+        for odd in [String::new(), format!("a://0{id}"), format!("a://{}", id.to_uppercase()), "é".repeat(33)] {
+            assert_eq!(super::Id::abridged(&odd).text(), odd);
+        }
+    }
 
     #[test]
     fn every_id_reads_back_as_it_was() {

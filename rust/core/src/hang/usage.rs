@@ -7,7 +7,9 @@ use foldhash::HashMap;
 use super::Target;
 use super::cgroups::DiskUse;
 use super::cpu::{Cpu, micros};
-use crate::procfs::{Member, Root, Stat, Traffic, Transport, parse_switches, parse_traffic, parse_transport, parse_udp6};
+use crate::procfs::{
+    Member, Root, Stat, Traffic, Transport, parse_switches, parse_traffic, parse_transport, parse_udp6,
+};
 
 /// Of them all, in microseconds. An idle log shipper or collector takes more than blocked work does.
 const SIDECAR_CPU: Floor = Floor { a_second: 10_000, slack: 40_000 };
@@ -26,7 +28,7 @@ const REFUSALS: u64 = 4;
 const RENDEZVOUS_BYTES: u64 = 4_000;
 const MAX_THREADS: usize = 20_000;
 
-/// What `torchrun` calls its process, from PyTorch 2.4 on and before.
+/// What `torchrun` calls its process, in later releases and in earlier ones.
 const LAUNCHERS: [&str; 2] = ["pt_elastic", "torchrun"];
 
 /// The processes of gVisor and of virtual machines, which hide the real ones.

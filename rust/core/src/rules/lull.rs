@@ -85,7 +85,8 @@ impl<'c> RuleContext<'c> {
         let timeout = self.facts.signals.and(self.resolved.policy.idle_timeout)?;
         let mut latest = self.own_lull(kind);
         let only_shares = || kind != LullKind::Idle && self.tie() != Tie::Nobody && !self.may_have_gpus();
-        if latest.is_none() && !(only_shares() && self.is_under_way()) || self.is_a_submitter() {
+        let has_one_to_share = || self.gangs().any(|gang| gang.latest_lull(kind).is_some());
+        if latest.is_none() && !(has_one_to_share() && only_shares() && self.is_under_way()) || self.is_a_submitter() {
             return None;
         }
         let mut last_exit = None;

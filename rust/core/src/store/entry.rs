@@ -113,6 +113,10 @@ impl Entry {
         self.memory.iter().flat_map(|memory| memory.episodes.present())
     }
 
+    pub fn is_troubled(&self) -> bool {
+        self.needs.is_some() || self.episodes().next().is_some()
+    }
+
     pub fn needs(&self) -> &Needs {
         self.needs.as_deref().unwrap_or(Needs::NONE)
     }

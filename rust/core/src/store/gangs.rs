@@ -21,7 +21,6 @@ const PAUSE_FOR_EACH_MEMBER: Duration = Duration::from_micros(100);
 pub struct Gangs {
     /// By the key of the owner's UID, or of the group's ID.
     kept: HashMap<Key, Kept>,
-    members: BTreeSet<(Key, Slot)>,
     /// Those whose members are to be judged again, by when.
     reviews: BTreeSet<(Time, Key)>,
 }
@@ -29,6 +28,7 @@ pub struct Gangs {
 #[derive(Default)]
 struct Kept {
     gang: Gang,
+    members: BTreeSet<Slot>,
     /// After its last change.
     standing: Standing,
     has_ranks: bool,
@@ -45,7 +45,11 @@ impl Gangs {
     }
 
     pub fn members(&self, key: Key) -> impl Iterator<Item = Slot> {
-        self.members.range((key, Slot::MIN)..=(key, Slot::MAX)).map(|(_, slot)| *slot)
+        self.kept.get(&key).into_iter().flat_map(|kept| &kept.members).copied()
+    }
+
+    pub fn members_of_those_with_lulls(&self) -> impl Iterator<Item = Slot> {
+        self.kept.values().filter(|kept| kept.gang.has_lulls()).flat_map(|kept| &kept.members).copied()
     }
 
     /// Takes the pod out of the counts, until [`Self::join`] or [`Self::move_pod`].
@@ -69,10 +73,12 @@ impl Gangs {
             return;
         }
         if let Some(from) = std::mem::replace(gang, to) {
-            self.members.remove(&(from, slot));
+            self.kept.entry(from).or_default().members.remove(&slot);
             self.change(from, |_| ());
         }
-        self.members.extend(to.map(|to| (to, slot)));
+        if let Some(to) = to {
+            self.kept.entry(to).or_default().members.insert(slot);
+        }
     }
 
     /// Takes in what a gang remembers of a pod even after that has gone.
@@ -107,7 +113,7 @@ impl Gangs {
         let kept = self.kept.entry(key).or_default();
         change(&mut kept.gang);
         let standing = kept.gang.standing();
-        if kept.gang.size() == 0 {
+        if kept.members.is_empty() {
             self.kept.remove(&key);
         } else if std::mem::replace(&mut kept.standing, standing) != standing {
             self.review(key);

@@ -9,6 +9,7 @@ use super::{Entry, Slot};
 use crate::api::resources::Resources;
 use crate::fingerprint;
 use crate::policy::FindingKind;
+use crate::signals::Pace;
 use crate::time::Time;
 
 /// What the store holds, for metrics.
@@ -40,6 +41,8 @@ pub struct Indexes {
     pub timers: BTreeSet<(Time, Slot)>,
     pub overdue: BTreeSet<(Time, Slot)>,
     pub stuck: HashSet<Slot>,
+    pub stated_hung: BTreeSet<Slot>,
+    pub with_a_brief_pace: usize,
     pub by_node: Groups,
     pub by_namespace: Groups,
 }
@@ -54,6 +57,8 @@ impl Indexes {
         self.census.by_outcome[outcome as usize] += 1;
         self.census.overstaying += usize::from(entry.overstaying);
         self.census.lingering += usize::from(entry.lingering);
+        self.with_a_brief_pace += usize::from(entry.member.pace == Some(Pace::Brief));
+        self.stated_hung.extend(entry.member.progress.is_stated_hung().then_some(slot));
         for (episode, held) in entry.episodes() {
             *self.census.stuck.entry(episode.finding.clone()).or_default() += 1;
             if self.stuck.insert(slot) {
@@ -68,6 +73,10 @@ impl Indexes {
         self.census.by_outcome[outcome as usize] -= 1;
         self.census.overstaying -= usize::from(entry.overstaying);
         self.census.lingering -= usize::from(entry.lingering);
+        self.with_a_brief_pace -= usize::from(entry.member.pace == Some(Pace::Brief));
+        if entry.member.progress.is_stated_hung() {
+            self.stated_hung.remove(&slot);
+        }
         for (episode, held) in entry.episodes() {
             self.census.stuck.entry(episode.finding.clone()).and_modify(|count| *count -= 1);
             self.census.stuck.retain(|_, count| *count > 0);

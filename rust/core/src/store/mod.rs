@@ -40,7 +40,7 @@ pub use indexes::Census;
 pub use scopes::WatchState;
 pub use teardowns::Teardowns;
 
-use crate::api::pod::{ConditionKind, Pod};
+use crate::api::pod::{ConditionKind, Ids, Pod};
 use crate::plan::{Episodes, Mode, PodRef, WorkItem};
 use crate::policy::Policy;
 use crate::rules::Setbacks;
@@ -96,7 +96,8 @@ pub struct Store {
 
 impl Store {
     pub fn new(policy: Policy, mode: Mode, scopes: u16) -> Self {
-        let (pods, indexes, nodes, namespaces, owners, gangs, early_events, stale, orphaned_episodes, input) =
+        let pods = Pods::new(if matches!(mode, Mode::Agent) { Ids::Whole } else { Ids::Abridged });
+        let (indexes, nodes, namespaces, owners, gangs, early_events, stale, orphaned_episodes, input) =
             Default::default();
         let scopes = vec![Scope::default(); scopes.into()];
         Self {

@@ -14,7 +14,7 @@ use crate::plan::Mode;
 use crate::rules::events::PodEvents;
 use crate::time::Time;
 use crate::wire::Unreadable;
-use crate::workload::{Engine, Owner, engine_of, telling_labels};
+use crate::workload::{Engine, Nature, Owner, engine_of, telling_labels};
 
 /// By then a watch has either brought a new owner, or been found to be dead.
 const LONGEST_LAG: Duration = Duration::from_secs(90);
@@ -174,8 +174,11 @@ impl Store {
         let is_news = before
             .as_ref()
             .is_none_or(|it| (it.terms(), &it.annotation_keys) != (owner.terms(), &owner.annotation_keys));
-        if is_news && (owner.bears_on_pods() || owner.parent.is_some() || before.is_some_and(|it| it.bears_on_pods())) {
+        if is_news && (self.bears_on_every_pod(&owner) || before.is_some_and(|it| it.bears_on_pods())) {
             self.review_pods_under(key, &owner);
+        } else if is_news && owner.parent.is_some() {
+            let is_troubled = |slot: &_| self.pods.get(*slot).is_some_and(Entry::is_troubled);
+            self.stale.extend(self.gangs.members(key).filter(is_troubled));
         }
         let is_opted_in = self.is_opted_in_by_template(&owner);
         if is_opted_in || self.gangs.get(key).is_some() || engine.pods.is_none() && owner.serves_its_parent() {
@@ -198,6 +201,14 @@ impl Store {
         }
         self.review_lineage(key, now);
         None
+    }
+
+    /// The parent of a `CronJob`'s run changes no verdict. It only names the workload, for pods that are told of.
+    fn bears_on_every_pod(&self, owner: &Owner) -> bool {
+        let only_names = owner.engine.pods.is_some()
+            && owner.parent_engine().is_none_or(|parent| parent.nature == Nature::Standing)
+            && self.observer().is_none();
+        owner.bears_on_pods() || owner.parent.is_some() && !only_names
     }
 
     fn watches_pods_with(&self, labels: &Labels) -> bool {

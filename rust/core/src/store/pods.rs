@@ -7,7 +7,7 @@ use hashbrown::HashTable;
 
 use super::Entry;
 use super::slab::{Interner, Slab, Slot, spread};
-use crate::api::pod::{Packed, Pod, pack_uid, unpack_name, unpack_uid};
+use crate::api::pod::{Ids, Packed, Pod, pack_uid, unpack_name, unpack_uid};
 
 #[derive(Default)]
 pub struct Pods {
@@ -17,6 +17,7 @@ pub struct Pods {
     hasher: RandomState,
     shared: Interner,
     scratch: Packed<Vec<u8>>,
+    ids: Ids,
 }
 
 /// A packed pod, with its two shared parts by their numbers.
@@ -27,6 +28,10 @@ pub struct Bytes {
 }
 
 impl Pods {
+    pub fn new(ids: Ids) -> Self {
+        Self { ids, ..Self::default() }
+    }
+
     pub fn find(&self, uid: &str) -> Option<Slot> {
         let mut key = Vec::with_capacity(40);
         pack_uid(uid, &mut key);
@@ -97,7 +102,7 @@ impl Pods {
 
     /// False if the pod is just as it was.
     pub fn pack(&mut self, pod: &Pod, into: &mut Bytes) -> bool {
-        self.scratch.fill(pod);
+        self.scratch.fill(pod, self.ids);
         let (Packed { own, metadata, spec }, is_new) = (&self.scratch, into.own.is_empty());
         let mut changed = *into.own != **own;
         if changed {
@@ -131,11 +136,6 @@ impl Pods {
 impl Bytes {
     pub fn uid(&self) -> String {
         unpack_uid(&self.own)
-    }
-
-    /// Pods that have the same are of one namespace.
-    pub fn metadata(&self) -> Slot {
-        self.shared[0]
     }
 
     pub fn name(&self) -> &str {

@@ -8,7 +8,6 @@ use super::{Entry, Slot, Store};
 use crate::rules::SignalFacts;
 use crate::signals::{Inquiry, Matchers, Pace, Refusal, Signals, Subject, Survey};
 use crate::time::Time;
-use crate::workload::{Gang, Progress};
 
 const USUAL_PERIOD: Duration = Duration::from_secs(30);
 const BRIEF_PERIOD: Duration = Duration::from_secs(10);
@@ -47,7 +46,7 @@ impl Store {
 
     /// How often to ask.
     pub fn signals_period(&self) -> Duration {
-        if self.watched_by_signals().any(|(.., pace)| pace == Pace::Brief) { BRIEF_PERIOD } else { USUAL_PERIOD }
+        if self.indexes.with_a_brief_pace > 0 { BRIEF_PERIOD } else { USUAL_PERIOD }
     }
 
     /// One at a time.
@@ -55,10 +54,12 @@ impl Store {
         if let Some(kept) = &mut self.signals {
             kept.freed = HashSet::default();
         }
-        let one_of_each: HashMap<_, _> =
-            self.watched_by_signals().map(|(_, it, _)| (it.bytes.metadata(), it)).collect();
+        let (mut one_of_each, mut pods) = (HashMap::default(), Vec::new());
+        for (_, entry, pace) in self.watched_by_signals() {
+            one_of_each.insert(entry.namespace, entry);
+            pods.push((entry.bytes.name(), pace));
+        }
         let namespaces = one_of_each.values().filter_map(|it| Some(self.pods.unpack(it)?.meta.namespace.into_owned()));
-        let pods: Vec<_> = self.watched_by_signals().map(|(_, entry, pace)| (entry.bytes.name(), pace)).collect();
         Inquiry::new(&namespaces.collect::<Vec<_>>(), &pods, matchers, now)
     }
 
@@ -99,13 +100,9 @@ impl Store {
     }
 
     fn signals_have_changed(&mut self) {
-        let is_known = |slot| self.signals.as_ref().is_some_and(|it| it.by_slot.contains_key(&slot));
+        self.stale.extend(self.signals.iter().flat_map(|it| it.by_slot.keys().copied()));
         // One that has no signals of its own can still share its gang's, or be held back for the lack of them.
-        let depends = |entry: &Entry| {
-            matches!(entry.member.progress, Progress::Hung | Progress::Unconfirmed)
-                || entry.gangs().filter_map(|key| self.gangs.get(key)).any(Gang::has_lulls)
-        };
-        let slots = self.pods.iter().filter(|(slot, entry)| is_known(*slot) || depends(entry)).map(|it| it.0);
-        self.stale.extend(slots.collect::<Vec<_>>());
+        self.stale.extend(self.gangs.members_of_those_with_lulls());
+        self.stale.extend(self.indexes.stated_hung.iter().copied());
     }
 }

@@ -130,7 +130,7 @@ pub enum StackNews {
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Standing(Option<(Progress, Option<Time>, bool)>, bool, Option<[usize; 5]>, u64);
+pub struct Standing(Option<(Progress, Option<Time>, bool)>, bool, [usize; 5], u64);
 
 #[derive(Debug, Default)]
 struct Seats {
@@ -157,6 +157,10 @@ struct Troubles {
 }
 
 impl Progress {
+    pub fn is_stated_hung(self) -> bool {
+        matches!(self, Self::Hung | Self::Unconfirmed)
+    }
+
     pub fn may_be_at_work(self) -> bool {
         matches!(self, Self::AtWork | Self::Unconfirmed)
     }
@@ -315,7 +319,7 @@ impl Gang {
     pub fn standing(&self) -> Standing {
         // A long queue of ranks changes its longest-waiting one all the time, which is no news to those that run.
         let is_blocked = self.dead_rank(Terms::NONE).is_some();
-        let seats = self.seats.as_ref().map(|seats| {
+        let seats = self.seats.as_ref().map_or([0; 5], |seats| {
             let (Pool { up, alive }, failures) = (self.pool(""), seats.failures.len());
             // With everyone up, no minimum matters.
             let counts = if up == self.size { [0, 0] } else { [up, alive] };

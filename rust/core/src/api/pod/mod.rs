@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 
 pub(super) use fields::Draft;
 pub use footprint::HostPort;
-pub use packed::{Packed, pack_uid, unpack_name, unpack_uid};
+pub use packed::{Ids, Packed, pack_uid, unpack_name, unpack_uid};
 
 use super::meta::Meta;
 use super::resources::ResourceList;
@@ -171,7 +171,7 @@ pub enum PreStop {
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Status<'a> {
-    #[serde(with = "crate::api::compact")]
+    #[serde(skip)]
     pub id: Text<'a>,
     /// The container waits for its first start, and this status is of another image than the spec's.
     pub of_other_image: bool,

@@ -2,9 +2,10 @@
 
 use std::borrow::Cow;
 
+use postcard::ser_flavors::Flavor;
 use serde::{Deserialize, Serialize};
 
-use super::{Condition, Phase, Pod, Status};
+use super::{Condition, Container, Phase, Pod, Status};
 use crate::api::compact::{self, Id};
 use crate::time::Time;
 use crate::wire::Text;
@@ -19,7 +20,15 @@ pub struct Packed<B> {
     pub spec: B,
 }
 
-/// The fields that the models leave out when they are serialised. The status of each container follows it.
+/// How much of its containers' IDs is kept. Only a search for their processes takes all of it.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Ids {
+    #[default]
+    Whole,
+    Abridged,
+}
+
+/// The fields that the models leave out when they are serialised. The ID and the status of each container follow it.
 #[derive(Serialize, Deserialize)]
 struct Own<'o, 'a> {
     #[serde(with = "compact")]
@@ -37,7 +46,36 @@ struct Own<'o, 'a> {
 }
 
 fn append(bytes: &mut Vec<u8>, value: &impl Serialize) {
-    *bytes = postcard::to_extend(value, std::mem::take(bytes)).unwrap_or_default();
+    /// postcard's own either starts afresh, or copies a byte at a time.
+    struct Appending<'b>(&'b mut Vec<u8>);
+
+    impl Flavor for Appending<'_> {
+        type Output = ();
+
+        #[inline]
+        fn try_extend(&mut self, bytes: &[u8]) -> postcard::Result<()> {
+            match bytes {
+                [] => {}
+                [only] => self.0.push(*only),
+                _ => self.0.extend_from_slice(bytes),
+            }
+            Ok(())
+        }
+
+        #[inline]
+        fn try_push(&mut self, byte: u8) -> postcard::Result<()> {
+            self.0.push(byte);
+            Ok(())
+        }
+
+        fn finalize(self) -> postcard::Result<()> {
+            Ok(())
+        }
+    }
+
+    if postcard::serialize_with_flavor(value, Appending(bytes)).is_err() {
+        bytes.clear();
+    }
 }
 
 /// No UID's bytes are the start of another's.
@@ -49,12 +87,12 @@ pub fn pack_uid(uid: &str, into: &mut Vec<u8>) {
 impl Packed<Vec<u8>> {
     pub fn of(pod: &Pod) -> Self {
         let mut packed = Self::default();
-        packed.fill(pod);
+        packed.fill(pod, Ids::Whole);
         packed
     }
 
     /// Reuses its allocations.
-    pub fn fill(&mut self, pod: &Pod) {
+    pub fn fill(&mut self, pod: &Pod, ids: Ids) {
         let meta = &pod.meta;
         let own = Own {
             uid: (&*meta.uid).into(),
@@ -73,8 +111,9 @@ impl Packed<Vec<u8>> {
             part.clear();
         }
         append(&mut self.own, &own);
-        for container in &pod.containers {
-            append(&mut self.own, &container.status);
+        for Container { status, .. } in &pod.containers {
+            let id = if ids == Ids::Whole { Id::of(&status.id) } else { Id::abridged(&status.id) };
+            append(&mut self.own, &(id, status));
         }
         append(&mut self.metadata, meta);
         append(&mut self.spec, pod);
@@ -87,7 +126,8 @@ impl<B: AsRef<[u8]>> Packed<B> {
         pod.meta = postcard::from_bytes(self.metadata.as_ref()).ok()?;
         let (own, mut rest): (Own, _) = postcard::take_from_bytes(self.own.as_ref()).ok()?;
         for container in &mut pod.containers {
-            (container.status, rest) = postcard::take_from_bytes::<Status>(rest).ok()?;
+            let ((id, status), after) = postcard::take_from_bytes::<(Id, Status)>(rest).ok()?;
+            (container.status, rest) = (Status { id: id.text().into(), ..status }, after);
         }
         let meta = &mut pod.meta;
         (meta.uid, meta.name, meta.resource_version) = (own.uid, own.name, own.resource_version);
