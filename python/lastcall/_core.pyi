@@ -361,7 +361,7 @@ class Finish:
     recorded_at: float
     hung_with: tuple[list[str], str] | None
     """The IDs of its gangs and a label selector that covers them, if all their pods must be seen to be hung first."""
-    lull: str | None
+    idleness: str | None
     """The finding that they must all have instead, if it is one from signals."""
     counts_as: str
     """Its own UID, or the ID of a gang that is one failure in all."""
@@ -626,7 +626,7 @@ class Store:
         """Of a pod that is being admitted, in starting order, and whether it is a dry run. None if it is off."""
     def veto_among(self, page: bytes, failed: str, failed_at: float, now: float) -> Veto | None:
         """What a page of a Job's pods has against failing the Job for the one with the UID `failed`."""
-    def has_work_of(self, page: bytes, gangs: list[str], lull: str | None, now: float) -> bool:
+    def has_work_of(self, page: bytes, gangs: list[str], idleness: str | None, now: float) -> bool:
         """Whether a page has a pod of the gang with this ID that runs, and is not known to be hung."""
     def hang_targets(self, now: float) -> Targets: ...
     def awaits_owner(self, uid: str, now: float) -> bool:

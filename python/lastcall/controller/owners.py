@@ -34,10 +34,10 @@ class Owners:
         assert finish.hung_with
         now, (gangs, selector) = self._clock.steady(), finish.hung_with
         # The members of one label's group can have different owners, whose other pods have that label too.
-        gang = " ".join([finish.lull or "", *(gangs[:1] if selector else gangs)])
+        gang = " ".join([finish.idleness or "", *(gangs[:1] if selector else gangs)])
         self._reads = {key: it for key, it in self._reads.items() if now < it.good_until or not it.has_work.done()}
         if gang not in self._reads:
-            reading = asyncio.ensure_future(self._read_gang(finish.pod.namespace, gangs, selector, finish.lull))
+            reading = asyncio.ensure_future(self._read_gang(finish.pod.namespace, gangs, selector, finish.idleness))
             self._reads[gang] = _Read(reading, now + _GOOD_FOR_EACH_MEMBER * finish.gang_size)
         try:
             return await self._reads[gang].has_work
@@ -45,10 +45,10 @@ class Owners:
             self._reads.pop(gang, None)
             raise
 
-    async def _read_gang(self, namespace: str, gangs: list[str], selector: str, lull: str | None) -> bool:
+    async def _read_gang(self, namespace: str, gangs: list[str], selector: str, idleness: str | None) -> bool:
         query = {"labelSelector": selector, "fieldSelector": "status.phase!=Succeeded,status.phase!=Failed"}
         async for page in pages(self._client, Route("pods", namespace), query):
-            if self._store.has_work_of(page, gangs, lull, self._clock.wall()):
+            if self._store.has_work_of(page, gangs, idleness, self._clock.wall()):
                 return True
         return False
 

@@ -301,8 +301,10 @@ impl Store {
     }
 
     #[allow(clippy::needless_pass_by_value)] // PyO3 has no slice to lend.
-    fn has_work_of(&self, page: &[u8], gangs: Vec<String>, lull: Option<&str>, now: f64) -> PyResult<bool> {
-        self.0.has_work_of(page, &gangs, lull.and_then(FindingKind::built_in), from_seconds(now)).map_err(value_error)
+    fn has_work_of(&self, page: &[u8], gangs: Vec<String>, idleness: Option<&str>, now: f64) -> PyResult<bool> {
+        self.0
+            .has_work_of(page, &gangs, idleness.and_then(FindingKind::built_in), from_seconds(now))
+            .map_err(value_error)
     }
 
     #[cfg(target_os = "linux")]

@@ -16,7 +16,7 @@ pub(super) struct Writing([Spell; 2]);
 struct Spell {
     lasted: Duration,
     /// Since the last heavy sample.
-    lull: Option<Duration>,
+    pause: Option<Duration>,
     puts_it_off: bool,
 }
 
@@ -25,12 +25,12 @@ impl Writing {
     pub fn note(&mut self, moved: [u64; 2], within: Duration, timeout: Duration) {
         for ((spell, bytes), heavy) in self.0.iter_mut().zip(moved).zip(HEAVY) {
             let is_heavy = !within.is_zero() && u128::from(bytes) * 1000 >= heavy * within.as_millis();
-            spell.lull = if is_heavy { Some(Duration::ZERO) } else { spell.lull.map(|lull| lull + within) };
+            spell.pause = if is_heavy { Some(Duration::ZERO) } else { spell.pause.map(|pause| pause + within) };
             // A checkpoint has pauses, as between its files. One of a whole time-out ends it.
-            spell.lull = spell.lull.filter(|lull| *lull < timeout);
-            spell.lasted = if spell.lull.is_some() { spell.lasted + within } else { Duration::ZERO };
+            spell.pause = spell.pause.filter(|pause| *pause < timeout);
+            spell.lasted = if spell.pause.is_some() { spell.lasted + within } else { Duration::ZERO };
             let allowed = timeout.saturating_mul(MOST_TIMEOUTS).max(AT_LEAST).saturating_add(timeout / 2);
-            spell.puts_it_off = spell.lull.is_some_and(|lull| lull < timeout / 2) && spell.lasted < allowed;
+            spell.puts_it_off = spell.pause.is_some_and(|pause| pause < timeout / 2) && spell.lasted < allowed;
         }
     }
 

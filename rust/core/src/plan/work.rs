@@ -63,7 +63,7 @@ pub struct Finish {
     /// The IDs of its gangs and a label selector that covers them, if all their pods must be seen to be hung first.
     pub hung_with: Option<(Vec<String>, String)>,
     /// The finding that they must all have instead, if it is one from signals.
-    pub lull: Option<FindingKind>,
+    pub idleness: Option<FindingKind>,
     /// Its own UID, or the ID of a gang that is one failure in all.
     pub counts_as: String,
     pub gang_size: u32,
@@ -209,7 +209,7 @@ impl Plan<'_> {
             recorded_at: record.at,
             counts_as: gang.cloned().unwrap_or_else(|| pod.meta.uid.to_string()),
             hung_with: hang.filter(|hang| !hang.is_begun).and_then(|_| Some((gangs, gang_selector(pod)?))),
-            lull: cause.hang.and_then(|hang| hang.lull).map(Into::into),
+            idleness: cause.hang.and_then(|hang| hang.idleness).map(Into::into),
             gang_size: 1 + self.facts.group.into_iter().chain(self.facts.siblings).map(Gang::size).max().unwrap_or(0),
             record: (Record::ANNOTATION, record.annotation(&verdict, &pod.meta.resource_version, room)),
             verdict,

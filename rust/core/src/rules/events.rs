@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use super::custom::Warnings;
-use super::first_seen::{Heard, Sighting};
+use super::first_seen::{Heard, KubeletSign};
 use super::problems::is_passing_fault;
 use super::withheld;
 use crate::api::event::Event;
@@ -269,11 +269,11 @@ impl PodEvents {
         let is_new_topic = event.warning && event.reporter != "lastcall" && self.quote(event, at);
         let Some(word) = Word::of(event) else { return is_new_topic };
         let (id, count) = (fingerprint((&event.meta.name, &event.reason)), event.count.max(1));
-        let sighting = Sighting { at: Some(at), heard: now, conclusive: word == Word::Failed };
+        let sign = KubeletSign { at: Some(at), heard: now, conclusive: word == Word::Failed };
         if let Some(note) = self.notes.iter_mut().find(|note| note.id == id) {
-            let is_news = (sighting.at, count) > (note.heard.latest.at, note.count);
+            let is_news = (sign.at, count) > (note.heard.latest.at, note.count);
             if is_news {
-                note.heard.push(sighting);
+                note.heard.push(sign);
                 note.count = count;
             }
             return is_news;
@@ -287,7 +287,7 @@ impl PodEvents {
             passing: word == Word::Failed && is_passing_fault(&event.note),
             word,
             attempt: Attempt::of(event),
-            heard: Heard::new(sighting),
+            heard: Heard::new(sign),
         });
         if self.notes.len() > MAX_NOTES {
             self.notes.sort_by_key(|note| note.heard.latest.at);

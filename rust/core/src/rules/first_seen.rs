@@ -33,7 +33,7 @@ pub enum Symptom {
 
 /// One sign of the kubelet at work: an Event, or a change of status.
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Sighting {
+pub(super) struct KubeletSign {
     /// By the node's clock. A change of status has no time of its own.
     pub at: Option<Time>,
     /// By the watcher's clock.
@@ -42,26 +42,26 @@ pub(super) struct Sighting {
     pub conclusive: bool,
 }
 
-/// The latest of a series of sightings, and an earlier one that is kept long enough to settle.
+/// The latest of a series of signs, and an earlier one that is kept long enough to settle.
 #[derive(Clone, Debug)]
 pub(super) struct Heard {
-    earlier: Sighting,
-    pub latest: Sighting,
+    earlier: KubeletSign,
+    pub latest: KubeletSign,
 }
 
 impl Heard {
-    pub fn new(sighting: Sighting) -> Self {
-        Self { earlier: sighting, latest: sighting }
+    pub fn new(sign: KubeletSign) -> Self {
+        Self { earlier: sign, latest: sign }
     }
 
-    pub fn push(&mut self, sighting: Sighting) {
-        if sighting.heard >= self.earlier.heard + 2 * SETTLING {
+    pub fn push(&mut self, sign: KubeletSign) {
+        if sign.heard >= self.earlier.heard + 2 * SETTLING {
             self.earlier = self.latest;
         }
-        self.latest = sighting;
+        self.latest = sign;
     }
 
-    pub fn both(&self) -> [Sighting; 2] {
+    pub fn both(&self) -> [KubeletSign; 2] {
         [self.earlier, self.latest]
     }
 }
@@ -98,8 +98,8 @@ impl FirstSeen {
             let state = state_of(container);
             if std::mem::replace(&mut clock.state, state) != state {
                 let conclusive = container.waiting_reason().is_none_or(|reason| reason != "ImagePullBackOff");
-                let sighting = Sighting { at: None, heard: now, conclusive };
-                clock.changes.get_or_insert(Heard::new(sighting)).push(sighting);
+                let sign = KubeletSign { at: None, heard: now, conclusive };
+                clock.changes.get_or_insert(Heard::new(sign)).push(sign);
             }
             clock.image == fingerprint(&container.image) && (stands || is_between_attempts(container, clock.symptom))
         });

@@ -12,7 +12,7 @@ use crate::api::pod::{Condition, ConditionKind, Container, Pod, RestartPolicy};
 use crate::policy::{OnHang, PodPolicy};
 use crate::time::Time;
 use crate::workload::stacks::{Comparison, Details, Diagnosis, Header};
-use crate::workload::{Engine, Gang, LullKind, Owner, Progress, StackNews, Tie, has_steps_left};
+use crate::workload::{Engine, Gang, IdleKind, Owner, Progress, StackNews, Tie, has_steps_left};
 
 /// For a write that is slow, and a clock that is a little off.
 const MARGIN: Duration = Duration::from_secs(5);
@@ -27,7 +27,7 @@ pub struct Hang {
     /// They count as one failure.
     pub as_a_gang: bool,
     /// It is this that they all have to be in, and the agent has no say.
-    pub lull: Option<LullKind>,
+    pub idleness: Option<IdleKind>,
 }
 
 /// How often the agent samples a pod. Two samples and a write fit within a tenth of its shortest time-out.
@@ -212,7 +212,7 @@ impl<'c> RuleContext<'c> {
 
     pub(super) fn terms_of(&self, from: Option<Time>) -> Hang {
         let (with_others, is_begun) = (self.resolved.policy.gang != Some(false), self.is_left_of_an_ending(from));
-        Hang { with_others, is_begun, as_a_gang: self.tie() != Tie::Nobody, lull: None }
+        Hang { with_others, is_begun, as_a_gang: self.tie() != Tie::Nobody, idleness: None }
     }
 
     /// The container that idles after a main has succeeded may be a sidecar.

@@ -13,7 +13,7 @@ mod finishing;
 mod first_seen;
 mod grace;
 pub mod hang;
-mod lull;
+mod idleness;
 mod membership;
 mod problems;
 mod proof;
@@ -33,7 +33,7 @@ pub use cause::Cause;
 pub use facts::{Facts, NodeFacts, Setbacks, SignalFacts, Watch};
 pub use finishing::{Hold, can_end_by_deadline, frees_quota_too_early};
 pub use first_seen::{FirstSeen, Symptom};
-pub use lull::lull_named;
+pub use idleness::idle_kind_of;
 pub use membership::is_hopeless;
 pub use reason::{Outcome, Reason};
 pub use record::Record;
@@ -46,7 +46,7 @@ use std::sync::Arc;
 use crate::api::pod::Pod;
 use crate::policy::{ENABLED, FindingKind, Place, PodPolicy, Policy};
 use crate::time::{Time, earliest};
-use crate::workload::{self, LullKind, Member, Progress, Tie};
+use crate::workload::{self, IdleKind, Member, Progress, Tie};
 use context::RuleContext;
 use custom::{Matched, Ruling};
 use findings::Finding;
@@ -183,7 +183,7 @@ impl Judgement {
     /// When one of its findings is old enough for the work to count as stuck.
     pub fn stuck_at(&self, finding: &Finding) -> Option<Time> {
         let finding = Some(finding).filter(|finding| !finding.shows_progress)?;
-        // A hang and a lull have outlasted a time-out of their own.
+        // A hang and idleness have outlasted a time-out of their own.
         Some(match &finding.kind {
             FindingKind::Hung => finding.since,
             kind if kind.is_from_signals() => finding.since + self.policy.stuck_after.and(self.policy.idle_timeout)?,
@@ -191,12 +191,12 @@ impl Judgement {
         })
     }
 
-    /// Whether it could be working, for all that is known: by the agent's statement, or else in spite of a `lull`.
-    pub fn may_be_at_work(&self, lull: Option<LullKind>) -> bool {
-        let Some(kind) = lull else { return self.progress.may_be_at_work() };
+    /// Whether it could be working, for all that is known: by the agent's statement, or else in spite of `idleness`.
+    pub fn may_be_at_work(&self, idleness: Option<IdleKind>) -> bool {
+        let Some(kind) = idleness else { return self.progress.may_be_at_work() };
         let could_be_in_it =
-            self.progress != Progress::NotRunning && (kind == LullKind::Idle || self.member.counts_for_gpus);
-        could_be_in_it && !self.member.observed.iter().flat_map(|it| &it.lulls).any(|it| it.kind == kind)
+            self.progress != Progress::NotRunning && (kind == IdleKind::Idle || self.member.counts_for_gpus);
+        could_be_in_it && !self.member.observed.iter().flat_map(|it| &it.idle).any(|it| it.kind == kind)
     }
 
     /// Short of a culprit, a hang is the pod's own.

@@ -11,7 +11,7 @@ use std::time::Duration;
 
 use super::context::RuleContext;
 use super::events::{Attempt, Note, PodEvents, Word};
-use super::first_seen::{Heard, Sighting, Symptom};
+use super::first_seen::{Heard, KubeletSign, Symptom};
 use super::problems::{StartProblem, may_download, start_problem};
 use crate::api::pod::{ConditionKind, Container};
 use crate::time::Time;
@@ -101,9 +101,9 @@ impl Inquiry<'_> {
     }
 
     fn by_events(&self) -> impl Iterator<Item = Time> {
-        let sightings = self.events.notes.iter().flat_map(|note| note.heard.both().map(|sighting| (note, sighting)));
-        sightings.filter_map(|(note, sighting)| {
-            let at = sighting.at.filter(|&at| at + CUT_OFF >= self.deadline)?;
+        let signs = self.events.notes.iter().flat_map(|note| note.heard.both().map(|sign| (note, sign)));
+        signs.filter_map(|(note, sign)| {
+            let at = sign.at.filter(|&at| at + CUT_OFF >= self.deadline)?;
             let tells = match note.word {
                 _ if self.is_about_a_pull() => self.is_own(note) && self.tells_of_a_new_pull(note, at),
                 Word::Failed if self.is_own(note) => true,
@@ -112,7 +112,7 @@ impl Inquiry<'_> {
                 Word::Pulling | Word::Starting => false,
             };
             let is_latest_word = self.progress().all(|progress| self.overrides(note, at, progress));
-            (tells && is_latest_word).then(|| self.settled(sighting))?
+            (tells && is_latest_word).then(|| self.settled(sign))?
         })
     }
 
@@ -120,24 +120,24 @@ impl Inquiry<'_> {
     fn by_status(&self, caught_up: Time) -> impl Iterator<Item = Time> {
         let clock = self.context.facts.watch.and_then(|watch| watch.first_seen.clock(self.symptom));
         let changes = clock.into_iter().flat_map(|clock| clock.changes.iter().map(move |heard| (clock.since, heard)));
-        changes.flat_map(|(since, heard)| heard.both().map(|it| (since, it))).filter_map(move |(since, sighting)| {
-            let at = self.context.wall_time(sighting.heard);
+        changes.flat_map(|(since, heard)| heard.both().map(|it| (since, it))).filter_map(move |(since, sign)| {
+            let at = self.context.wall_time(sign.heard);
             let tells = match self.context.facts.events {
-                Some(_) if self.is_about_a_pull() => sighting.conclusive && self.turned_for_a_new_pull(at),
-                Some(_) => sighting.conclusive || self.a_pass_is_enough(at),
+                Some(_) if self.is_about_a_pull() => sign.conclusive && self.turned_for_a_new_pull(at),
+                Some(_) => sign.conclusive || self.a_pass_is_enough(at),
                 None => {
-                    sighting.conclusive
-                        && sighting.heard >= since + LONG_BACK_OFF
+                    sign.conclusive
+                        && sign.heard >= since + LONG_BACK_OFF
                         && (!self.is_about_a_pull() || self.turned_for_a_new_pull(at))
                 }
             };
             // The status of the very pass that is pulling can arrive after its Event.
             let is_latest_word = self.progress().all(|progress| {
                 self.has_failed_since(progress) || {
-                    sighting.conclusive && sighting.heard >= progress.heard.latest.heard + PASS_PERIOD / 2
+                    sign.conclusive && sign.heard >= progress.heard.latest.heard + PASS_PERIOD / 2
                 }
             });
-            (tells && is_latest_word && at >= caught_up).then(|| self.settled(sighting))?
+            (tells && is_latest_word && at >= caught_up).then(|| self.settled(sign))?
         })
     }
 
@@ -147,21 +147,20 @@ impl Inquiry<'_> {
         self.problem == Some(StartProblem::ImagePull) && self.container.is_some_and(asks_a_registry)
     }
 
-    fn attempts(&self, kind: Attempt) -> impl Iterator<Item = Sighting> {
+    fn attempts(&self, kind: Attempt) -> impl Iterator<Item = KubeletSign> {
         let notes = self.events.notes.iter().filter(move |note| note.attempt == Some(kind) && self.is_own(note));
         notes.flat_map(|note| note.heard.both())
     }
 
     /// When it happened, if that was after the grace by the node's clock and by the watcher's.
-    fn after_the_grace(&self, sighting: Sighting) -> Option<Time> {
-        let was_heard_early =
-            self.context.facts.watch.is_some() && self.context.wall_time(sighting.heard) < self.deadline;
-        sighting.at.filter(|&at| at >= self.deadline && !was_heard_early)
+    fn after_the_grace(&self, sign: KubeletSign) -> Option<Time> {
+        let was_heard_early = self.context.facts.watch.is_some() && self.context.wall_time(sign.heard) < self.deadline;
+        sign.at.filter(|&at| at >= self.deadline && !was_heard_early)
     }
 
     /// The first Event of this kind since the grace ran out, of those that are kept.
     fn first(&self, kind: Attempt) -> Option<Time> {
-        self.attempts(kind).filter_map(|sighting| self.after_the_grace(sighting)).min()
+        self.attempts(kind).filter_map(|sign| self.after_the_grace(sign)).min()
     }
 
     /// Whether `note`, which happened `at`, shows the failure of a pull that began after the grace.
@@ -177,8 +176,7 @@ impl Inquiry<'_> {
             }
             // A single look has no turns of the status to go by, and the Events of a failure are soon dropped.
             Some(Attempt::BackedOff) => {
-                let failed =
-                    self.attempts(Attempt::Failed).filter_map(|sighting| sighting.at).fold(self.deadline, Time::max);
+                let failed = self.attempts(Attempt::Failed).filter_map(|sign| sign.at).fold(self.deadline, Time::max);
                 precedes(self.first(Attempt::Began))
                     || self.context.facts.watch.is_none() && at > failed + LONGEST_BACK_OFF
             }
@@ -225,13 +223,13 @@ impl Inquiry<'_> {
         })
     }
 
-    /// When a sighting can be relied on. None if the watcher had it too early, or too long ago.
-    fn settled(&self, sighting: Sighting) -> Option<Time> {
+    /// When a sign can be relied on. None if the watcher had it too early, or too long ago.
+    fn settled(&self, sign: KubeletSign) -> Option<Time> {
         let Some(watch) = self.context.facts.watch else {
-            return sighting.at.filter(|&at| at <= self.context.now).map(|_| self.deadline);
+            return sign.at.filter(|&at| at <= self.context.now).map(|_| self.deadline);
         };
-        let heard = self.context.wall_time(sighting.heard);
-        let is_fresh = Some(sighting.heard) >= watch.live_since && watch.now <= sighting.heard + FRESH_FOR;
+        let heard = self.context.wall_time(sign.heard);
+        let is_fresh = Some(sign.heard) >= watch.live_since && watch.now <= sign.heard + FRESH_FOR;
         (is_fresh && heard >= self.deadline).then(|| heard + SETTLING)
     }
 }

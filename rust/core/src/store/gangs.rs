@@ -48,8 +48,8 @@ impl Gangs {
         self.kept.get(&key).into_iter().flat_map(|kept| &kept.members).copied()
     }
 
-    pub fn members_of_those_with_lulls(&self) -> impl Iterator<Item = Slot> {
-        self.kept.values().filter(|kept| kept.gang.has_lulls()).flat_map(|kept| &kept.members).copied()
+    pub fn members_of_partly_idle(&self) -> impl Iterator<Item = Slot> {
+        self.kept.values().filter(|kept| kept.gang.has_idle_members()).flat_map(|kept| &kept.members).copied()
     }
 
     /// Takes the pod out of the counts, until [`Self::join`] or [`Self::move_pod`].

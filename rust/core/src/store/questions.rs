@@ -8,7 +8,7 @@ use crate::api::saved::read_saved;
 use crate::hang::Target;
 use crate::policy::{FindingKind, Place, Selector};
 use crate::rules::fail_job::{Veto, by_pod};
-use crate::rules::{Facts, judge, lull_named};
+use crate::rules::{Facts, idle_kind_of, judge};
 use crate::time::Time;
 use crate::wire::Result;
 use crate::workload::gangs_of;
@@ -33,13 +33,19 @@ impl Store {
     }
 
     /// Whether a page has a pod of these gangs that runs and is not known to be hung, or one that cannot be read.
-    /// With `lull`, that is the finding to go by.
-    pub fn has_work_of(&self, page: &[u8], gangs: &[String], lull: Option<&FindingKind>, now: Time) -> Result<bool> {
+    /// With `idleness`, that is the finding to go by.
+    pub fn has_work_of(
+        &self,
+        page: &[u8],
+        gangs: &[String],
+        idleness: Option<&FindingKind>,
+        now: Time,
+    ) -> Result<bool> {
         let saved = read_saved(page, |pod| {
             let signals = self.signals.as_ref().map(|it| it.facts(self.pods.find(&pod.meta.uid)));
             let facts = Facts { signals, ..self.facts_of_namespace(pod) };
             gangs_of(pod).iter().any(|it| gangs.contains(it))
-                && judge(pod, &facts, &self.policy, now).may_be_at_work(lull.and_then(lull_named))
+                && judge(pod, &facts, &self.policy, now).may_be_at_work(idleness.and_then(idle_kind_of))
         })?;
         Ok(saved.pods.contains(&true) || !saved.unreadable.is_empty())
     }

@@ -29,7 +29,7 @@ pub struct Input {
     /// How many inputs have been added.
     count: u32,
     /// By the keys of their UIDs. Any may be a driver. None for one that is not selected.
-    pods: HashMap<Key, Option<Sighting>>,
+    pods: HashMap<Key, Option<SavedPod>>,
     /// The latest resource version of each node and owner, by its fingerprint.
     versions: HashMap<u64, u64>,
     /// By namespace and name. An error is a complaint.
@@ -38,7 +38,7 @@ pub struct Input {
 
 /// A pod as one input has it.
 #[derive(Clone, Copy)]
-struct Sighting {
+struct SavedPod {
     slot: Slot,
     input: u32,
     /// Of its namespace and name, as pods that were made from one by hand share its UID.
@@ -47,7 +47,7 @@ struct Sighting {
 }
 
 /// A pod that has been judged, with the key of its UID.
-type Added = (Option<Key>, Sighting);
+type Added = (Option<Key>, SavedPod);
 
 impl Input {
     /// False if a later copy of the object has been seen.
@@ -157,7 +157,7 @@ impl Store {
             }
         });
         let path = fingerprint((&meta.namespace, &meta.name));
-        Some((uid, Sighting { slot, input: self.input.count, path, version: version(meta) }))
+        Some((uid, SavedPod { slot, input: self.input.count, path, version: version(meta) }))
     }
 
     /// Only a look at everything can tell. An input that has nodes is taken for one.

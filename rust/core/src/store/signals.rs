@@ -102,7 +102,7 @@ impl Store {
     fn signals_have_changed(&mut self) {
         self.stale.extend(self.signals.iter().flat_map(|it| it.by_slot.keys().copied()));
         // One that has no signals of its own can still share its gang's, or be held back for the lack of them.
-        self.stale.extend(self.gangs.members_of_those_with_lulls());
+        self.stale.extend(self.gangs.members_of_partly_idle());
         self.stale.extend(self.indexes.stated_hung.iter().copied());
     }
 }

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use super::lull::{Lull, LullKind, Lulls, Observed};
+use super::idleness::{IdleKind, IdleMembers, Idleness, Observed};
 use super::stacks::Diagnosis;
 use super::{Part, Terms};
 use crate::api::pod::Phase;
@@ -114,7 +114,7 @@ pub struct Gang {
     pub diagnosis: Option<Arc<Diagnosis>>,
     pub stack_news: StackNews,
     /// Most gangs have none of these.
-    lulls: Option<Box<Lulls>>,
+    idle: Option<Box<IdleMembers>>,
     troubles: Option<Box<Troubles>>,
     seats: Option<Box<Seats>>,
 }
@@ -184,7 +184,7 @@ impl Gang {
         last_change: None,
         diagnosis: None,
         stack_news: StackNews::None,
-        lulls: None,
+        idle: None,
         troubles: None,
         seats: None,
     };
@@ -224,7 +224,7 @@ impl Gang {
             *count = count.saturating_add_signed(step);
         }
         if let Some(observed) = &member.observed {
-            self.lulls.get_or_insert_default().count(observed, step);
+            self.idle.get_or_insert_default().count(observed, step);
         }
         if let Some(seat) = &member.seat {
             self.seats.get_or_insert_default().count(seat, member.phase == Phase::Failed, step);
@@ -293,22 +293,22 @@ impl Gang {
         }
     }
 
-    /// Whether every running member that could have such a lull does.
-    pub fn is_all_in(&self, kind: LullKind) -> bool {
-        let could = if kind == LullKind::Idle { self.at_work + self.unconfirmed + self.hung } else { self.with_gpus };
-        self.lulls.as_ref().map_or(0, |it| it.members_in(kind)) >= could
+    /// Whether every running member that could have such idleness has it.
+    pub fn is_all_in(&self, kind: IdleKind) -> bool {
+        let could = if kind == IdleKind::Idle { self.at_work + self.unconfirmed + self.hung } else { self.with_gpus };
+        self.idle.as_ref().map_or(0, |it| it.members_in(kind)) >= could
     }
 
-    pub fn has_lulls(&self) -> bool {
-        LullKind::ALL.into_iter().any(|kind| self.latest_lull(kind).is_some())
+    pub fn has_idle_members(&self) -> bool {
+        IdleKind::ALL.into_iter().any(|kind| self.latest_idleness(kind).is_some())
     }
 
-    pub fn latest_lull(&self, kind: LullKind) -> Option<&Lull> {
-        self.lulls.as_ref()?.latest(kind)
+    pub fn latest_idleness(&self, kind: IdleKind) -> Option<&Idleness> {
+        self.idle.as_ref()?.latest(kind)
     }
 
     pub fn gpu_fault(&self) -> Option<&Arc<str>> {
-        self.lulls.as_ref()?.fault()
+        self.idle.as_ref()?.fault()
     }
 
     pub fn wants_a_diagnosis(&self) -> bool {
@@ -327,11 +327,11 @@ impl Gang {
         });
         let has_a_hang = self.unconfirmed + self.hung > 0 || self.wants_a_diagnosis();
         let hang = has_a_hang.then(|| (self.progress(), self.failed_as_hung, self.wants_a_diagnosis()));
-        let lulls = self.lulls.as_ref().map_or(0, |lulls| {
-            let shared = LullKind::ALL.map(|kind| lulls.latest(kind).filter(|_| self.is_all_in(kind)));
-            fingerprint((shared, lulls.fault(), self.failed_as_hung))
+        let idle = self.idle.as_ref().map_or(0, |idle| {
+            let shared = IdleKind::ALL.map(|kind| idle.latest(kind).filter(|_| self.is_all_in(kind)));
+            fingerprint((shared, idle.fault(), self.failed_as_hung))
         });
-        Standing(hang, is_blocked, seats, lulls)
+        Standing(hang, is_blocked, seats, idle)
     }
 
     pub fn dead_rank<'g>(&self, terms: &'g Terms) -> Option<DeadRank<'g>> {

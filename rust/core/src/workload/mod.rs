@@ -7,7 +7,7 @@ mod attempt;
 mod behaviour;
 mod engines;
 mod gang;
-mod lull;
+mod idleness;
 mod membership;
 mod owner;
 mod pods;
@@ -19,7 +19,7 @@ pub use attempt::{Attempt, Ending, first_to_fail};
 pub use behaviour::{Admission, Behaviour, Deletion, Line, Summary, Surroundings};
 pub use engines::{ENGINES, Engine, Nature, PodTraits};
 pub use gang::{Blocked, DeadRank, Failure, Gang, Member, Progress, Seat, StackNews, Standing, Tie};
-pub use lull::{Lull, LullKind, Observed};
+pub use idleness::{IdleKind, Idleness, Observed};
 pub use membership::{Membership, Minimum, Part, Purpose, Replacement, Sequel};
 pub use owner::{Owner, is_telling, telling_labels};
 pub use pods::{

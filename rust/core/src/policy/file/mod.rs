@@ -28,7 +28,7 @@ pub struct PolicyFile {
     pub names_essentials: bool,
 }
 
-/// What a pod shows at a glance.
+/// What a pod plainly shows, so that most rules need not be tested.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Signs(u8);
 

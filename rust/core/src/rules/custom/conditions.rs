@@ -13,7 +13,7 @@ use crate::rules::hang::Hang;
 use crate::rules::problems::{StartProblem, is_about_old_image, is_unscheduled, start_problem, unscheduled_since};
 use crate::rules::roles::Role;
 use crate::rules::words::{joined, push_exit_code, see_logs, short_quote, subject, waiting_words};
-use crate::rules::{Facts, lull_named, withheld};
+use crate::rules::{Facts, idle_kind_of, withheld};
 use crate::time::Time;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -47,7 +47,7 @@ pub struct Held {
 
 type Test = Option<(Standing, Held)>;
 
-/// All but [`Signs::FINDING`], which takes more than a glance.
+/// All but [`Signs::FINDING`], which is costly to work out.
 pub fn signs(context: &RuleContext) -> Signs {
     let is_warned = context.facts.events.is_some_and(|events| !events.warnings.is_empty());
     context.pod.containers.iter().fold(Signs::default().with(Signs::WARNED, is_warned), |signs, container| {
@@ -261,8 +261,8 @@ fn has_finding(context: &RuleContext, kind: &FindingKind, built_in: Option<&Find
         return Some((Standing::Holds, warning.held));
     }
     // Work that is wholly idle leaves its GPUs idle too.
-    if let Some((lull, finding)) = lull_named(kind).zip(built_in.filter(|it| it.kind.is_from_signals())) {
-        let (since, hang) = (context.shared_lull(lull)?.since, context.lull_terms(lull));
+    if let Some((idleness, finding)) = idle_kind_of(kind).zip(built_in.filter(|it| it.kind.is_from_signals())) {
+        let (since, hang) = (context.shared_idleness(idleness)?.since, context.idle_terms(idleness));
         let held = Held::new(since + context.resolved.policy.idle_timeout?, Evidence::Finding);
         return Some((Standing::Holds, Held { container: finding.container, may_fail: hang.is_some(), hang, ..held }));
     }

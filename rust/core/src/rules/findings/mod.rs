@@ -4,7 +4,7 @@
 
 mod ending;
 mod gangs;
-mod lulls;
+mod idle;
 pub mod owners;
 mod running;
 mod starting;
@@ -166,6 +166,6 @@ fn first(context: &RuleContext, cause: &Cause, hold: Option<Hold>) -> Option<Fin
             .or_else(|| cause.record.is_none().then(|| running::find(context)).flatten())
             .or_else(|| ending::unfinished(context, cause, hold))
             .or_else(|| gangs::dead_rank(context).filter(|_| !cause.outcome().is_final()))
-            .or_else(|| is_open.then(|| lulls::find(context)).flatten())
+            .or_else(|| is_open.then(|| idle::find(context)).flatten())
     })
 }

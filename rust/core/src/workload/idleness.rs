@@ -7,7 +7,7 @@ use crate::time::Time;
 
 /// In the order in which they are told of.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub enum LullKind {
+pub enum IdleKind {
     Idle,
     GpuIdle,
     GpuSpin,
@@ -15,8 +15,8 @@ pub enum LullKind {
 
 /// One that has lasted for a whole time-out.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct Lull {
-    pub kind: LullKind,
+pub struct Idleness {
+    pub kind: IdleKind,
     pub since: Time,
     /// With the name of the pod that they are of.
     pub figures: Arc<str>,
@@ -25,40 +25,40 @@ pub struct Lull {
 /// Of a running member, if signals say anything of it.
 #[derive(Clone, Debug, Default)]
 pub struct Observed {
-    pub lulls: Vec<Lull>,
+    pub idle: Vec<Idleness>,
     pub fault: Option<Arc<str>>,
 }
 
 #[derive(Debug, Default)]
-pub(super) struct Lulls {
+pub(super) struct IdleMembers {
     /// By kind, each with the number of members that have it.
-    each: [BTreeMap<Lull, u32>; 3],
+    each: [BTreeMap<Idleness, u32>; 3],
     members: [u32; 3],
     faults: BTreeMap<Arc<str>, u32>,
 }
 
-impl LullKind {
+impl IdleKind {
     pub const ALL: [Self; 3] = [Self::Idle, Self::GpuIdle, Self::GpuSpin];
 }
 
-impl Lulls {
+impl IdleMembers {
     pub fn count(&mut self, member: &Observed, step: i32) {
-        for lull in &member.lulls {
-            let kind = lull.kind as usize;
+        for idleness in &member.idle {
+            let kind = idleness.kind as usize;
             self.members[kind] = self.members[kind].saturating_add_signed(step);
-            tally(&mut self.each[kind], lull, step);
+            tally(&mut self.each[kind], idleness, step);
         }
         if let Some(fault) = &member.fault {
             tally(&mut self.faults, fault, step);
         }
     }
 
-    pub fn members_in(&self, kind: LullKind) -> u32 {
+    pub fn members_in(&self, kind: IdleKind) -> u32 {
         self.members[kind as usize]
     }
 
     /// That of the member which stopped last.
-    pub fn latest(&self, kind: LullKind) -> Option<&Lull> {
+    pub fn latest(&self, kind: IdleKind) -> Option<&Idleness> {
         self.each[kind as usize].keys().next_back()
     }
 

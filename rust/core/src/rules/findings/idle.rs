@@ -5,22 +5,26 @@ use crate::rules::context::RuleContext;
 use crate::rules::hang::watched;
 use crate::rules::words::logs_command;
 use crate::time::format_duration;
-use crate::workload::LullKind;
+use crate::workload::IdleKind;
 
 pub fn find(context: &RuleContext) -> Option<Finding> {
     context.facts.signals?;
-    LullKind::ALL.into_iter().find_map(|kind| of_kind(context, kind))
+    IdleKind::ALL.into_iter().find_map(|kind| of_kind(context, kind))
 }
 
-fn of_kind(context: &RuleContext, kind: LullKind) -> Option<Finding> {
-    let lull = context.shared_lull(kind)?;
+fn of_kind(context: &RuleContext, kind: IdleKind) -> Option<Finding> {
+    let idleness = context.shared_idleness(kind)?;
     let (index, _) = watched(context.pod, &context.resolved.roles).next()?;
     let words = match kind {
-        LullKind::Idle => idle,
-        LullKind::GpuIdle => gpu_idle,
-        LullKind::GpuSpin => gpu_spin,
+        IdleKind::Idle => idle,
+        IdleKind::GpuIdle => gpu_idle,
+        IdleKind::GpuSpin => gpu_spin,
     };
-    Some(Finding::new(FindingKind::from(kind), lull.since, words).about(index).remarking(lull.figures.to_string()))
+    Some(
+        Finding::new(FindingKind::from(kind), idleness.since, words)
+            .about(index)
+            .remarking(idleness.figures.to_string()),
+    )
 }
 
 fn message(what: &str, it: &Subject) -> String {

@@ -1,4 +1,4 @@
-//! What signals count for: a lull of the pod's own, one that its whole gang is in, and a GPU that shows life.
+//! What signals count for: idleness of the pod's own, one that its whole gang is in, and a GPU that shows life.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -10,20 +10,20 @@ use crate::policy::FindingKind;
 use crate::signals::{Devices, FRESH_FOR, KEPT_FOR, Signals, Spell, last_start_or_exit};
 use crate::text::excerpt;
 use crate::time::Time;
-use crate::workload::{Lull, LullKind, Observed, Progress, Tie};
+use crate::workload::{IdleKind, Idleness, Observed, Progress, Tie};
 
-impl From<LullKind> for FindingKind {
-    fn from(kind: LullKind) -> Self {
+impl From<IdleKind> for FindingKind {
+    fn from(kind: IdleKind) -> Self {
         match kind {
-            LullKind::Idle => Self::Idle,
-            LullKind::GpuIdle => Self::GpuIdle,
-            LullKind::GpuSpin => Self::GpuSpin,
+            IdleKind::Idle => Self::Idle,
+            IdleKind::GpuIdle => Self::GpuIdle,
+            IdleKind::GpuSpin => Self::GpuSpin,
         }
     }
 }
 
-pub fn lull_named(finding: &FindingKind) -> Option<LullKind> {
-    LullKind::ALL.into_iter().find(|kind| FindingKind::from(*kind) == *finding)
+pub fn idle_kind_of(finding: &FindingKind) -> Option<IdleKind> {
+    IdleKind::ALL.into_iter().find(|kind| FindingKind::from(*kind) == *finding)
 }
 
 impl<'c> RuleContext<'c> {
@@ -46,21 +46,21 @@ impl<'c> RuleContext<'c> {
         (has_lasted && !self.has_passed(as_of + KEPT_FOR)).then_some(spell)
     }
 
-    fn own_lull(&self, kind: LullKind) -> Option<Lull> {
+    fn own_idleness(&self, kind: IdleKind) -> Option<Idleness> {
         let Signals { quiet, gpus } = self.signals();
         let unused = || self.lasting(gpus.as_ref()?.unused.as_ref());
         let spells = match kind {
-            LullKind::Idle => {
+            IdleKind::Idle => {
                 let quiet = self.lasting(quiet.as_ref()).filter(|_| !Devices::of(self.pod).are_unseen())?;
                 if self.may_have_gpus() { vec![quiet, unused()?] } else { vec![quiet] }
             }
-            LullKind::GpuIdle => vec![unused()?],
-            LullKind::GpuSpin => vec![self.lasting(gpus.as_ref()?.spinning.as_ref())?],
+            IdleKind::GpuIdle => vec![unused()?],
+            IdleKind::GpuSpin => vec![self.lasting(gpus.as_ref()?.spinning.as_ref())?],
         };
         let figures: Vec<_> = spells.iter().map(|it| &*it.figures).collect();
         let figures = format!("Seen of pod {}: {}.", excerpt(&self.pod.meta.name, NAME_BYTES), figures.join(", "));
         let since = spells.iter().map(|it| it.since).max()?;
-        self.is_under_way().then(|| Lull { kind, since, figures: figures.into() })
+        self.is_under_way().then(|| Idleness { kind, since, figures: figures.into() })
     }
 
     fn is_under_way(&self) -> bool {
@@ -70,39 +70,39 @@ impl<'c> RuleContext<'c> {
     /// What its gangs are to count of it.
     pub(super) fn observed(&self) -> Option<Box<Observed>> {
         let signals = Some(self.signals()).filter(|it| *it != Signals::NONE && self.is_under_way())?;
-        let lulls: Vec<_> = LullKind::ALL.into_iter().filter_map(|kind| self.own_lull(kind)).collect();
+        let idle: Vec<_> = IdleKind::ALL.into_iter().filter_map(|kind| self.own_idleness(kind)).collect();
         let fault = signals.gpus.as_ref().and_then(|it| it.fault.clone());
-        (!lulls.is_empty() || fault.is_some()).then(|| Box::new(Observed { lulls, fault }))
+        (!idle.is_empty() || fault.is_some()).then(|| Box::new(Observed { idle, fault }))
     }
 
-    /// When its own lull had lasted for a time-out.
-    fn lulled_at(&self, kind: LullKind) -> Option<Time> {
-        Some(self.own_lull(kind)?.since + self.resolved.policy.idle_timeout?)
+    /// When its own idleness had lasted for a time-out.
+    fn idle_at(&self, kind: IdleKind) -> Option<Time> {
+        Some(self.own_idleness(kind)?.since + self.resolved.policy.idle_timeout?)
     }
 
-    /// The lull that every running member is in, as of the last to stop. One that has no GPU shares that of the rest.
-    pub(super) fn shared_lull(&self, kind: LullKind) -> Option<Lull> {
+    /// The idleness that every running member is in, as of the last to stop. One that has no GPU shares that of the rest.
+    pub(super) fn shared_idleness(&self, kind: IdleKind) -> Option<Idleness> {
         let timeout = self.facts.signals.and(self.resolved.policy.idle_timeout)?;
-        let mut latest = self.own_lull(kind);
-        let only_shares = || kind != LullKind::Idle && self.tie() != Tie::Nobody && !self.may_have_gpus();
-        let has_one_to_share = || self.gangs().any(|gang| gang.latest_lull(kind).is_some());
+        let mut latest = self.own_idleness(kind);
+        let only_shares = || kind != IdleKind::Idle && self.tie() != Tie::Nobody && !self.may_have_gpus();
+        let has_one_to_share = || self.gangs().any(|gang| gang.latest_idleness(kind).is_some());
         if latest.is_none() && !(has_one_to_share() && only_shares() && self.is_under_way()) || self.is_a_submitter() {
             return None;
         }
         let mut last_exit = None;
-        for gang in self.others_of(self.lulled_at(kind)) {
+        for gang in self.others_of(self.idle_at(kind)) {
             gang.is_all_in(kind).then_some(())?;
-            (latest, last_exit) = (latest.max(gang.latest_lull(kind).cloned()), last_exit.max(gang.last_exit));
+            (latest, last_exit) = (latest.max(gang.latest_idleness(kind).cloned()), last_exit.max(gang.last_exit));
         }
-        let lull = latest?;
-        let since = lull.since.max(last_exit.unwrap_or_default());
-        self.has_passed(since + timeout).then_some(Lull { since, ..lull })
+        let idleness = latest?;
+        let since = idleness.since.max(last_exit.unwrap_or_default());
+        self.has_passed(since + timeout).then_some(Idleness { since, ..idleness })
     }
 
-    /// What has to be checked before a rule ends it for a lull that it shares. None if none may.
-    pub(super) fn lull_terms(&self, kind: LullKind) -> Option<Hang> {
-        let may_end = kind != LullKind::GpuSpin && self.signals_are_fresh() && self.may_be_failed_for_its_quiet();
-        may_end.then(|| Hang { lull: Some(kind), ..self.terms_of(self.lulled_at(kind)) })
+    /// What has to be checked before a rule ends it for idleness that it shares. None if none may.
+    pub(super) fn idle_terms(&self, kind: IdleKind) -> Option<Hang> {
+        let may_end = kind != IdleKind::GpuSpin && self.signals_are_fresh() && self.may_be_failed_for_its_quiet();
+        may_end.then(|| Hang { idleness: Some(kind), ..self.terms_of(self.idle_at(kind)) })
     }
 
     /// An XID error of its own, or of another member.
