@@ -170,7 +170,9 @@ def _gang(api):
 def _rank(api, gang):
     own = {"job-name": f"train{_JOB}", "operator-name": "pytorchjob-controller", "replica-type": "worker"}
     labels = {f"training.kubeflow.org/{key}": it for key, it in (own | {"replica-index": f"0{_POD}"}).items()}
-    return _pod(api, gang, recorded.HEALTHY, {}, labels, {"nvidia.com/gpu": "1"})
+    return _pod(
+        api, gang, recorded.HEALTHY, _PATIENT | {"lastcall/idle-timeout": "1h"}, labels, {"nvidia.com/gpu": "1"}
+    )
 
 
 def _pod(api, job, recording, annotations, labels=None, devices=None):

@@ -618,6 +618,8 @@ class Store:
         """Whether the pod's watch is live."""
     def first_time(self, uid: str, what: str) -> bool:
         """True once for each pod and `what`."""
+    def is_ending(self, uid: str) -> bool:
+        """It has a recorded verdict, is being deleted, has ended or is gone."""
     def report_mark(self, uid: str) -> tuple[str, str] | None:
         """The pod's resource version, and the message of its `lastcall/Reported`."""
     def sidecars_to_convert(

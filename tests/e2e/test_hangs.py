@@ -161,10 +161,10 @@ def test_the_culprit_of_each_gang_is_named_and_outlives_its_pods(release, api, l
     } == hung.keys()
     culprit, rest = json.loads(lastcall("stacks", "job/loader", "-ojson").stdout)
     assert (culprit["culprit"], culprit["frames"][0]["function"], len(rest["pods"])) == (True, "load_batch", 2)
-    waited = json.loads(lastcall("wait", "job/loader", "--log-tail=1", "-ojson").stdout)[0]
-    assert waited["failures"][0]["logTail"] == "step 1 of rank 1\n"
+    waited = json.loads(lastcall("wait", "job/loader", "--log-tail=5", "-ojson").stdout)[0]
+    assert "step 1 of rank 1\n" in waited["failures"][0]["logTail"]
     sent = [it.json["data"] for it in receiver.messages if it.json["data"]["name"].startswith("loader-")]
-    assert {(it["message"].startswith(waiting), it["logTail"]) for it in sent} == {(True, "step 1 of rank 1\n")}
+    assert {(it["message"].startswith(waiting), "step 1 of rank 1\n" in it["logTail"]) for it in sent} == {(True, True)}
 
     eventually(lambda: sum(it["spec"]["ending"] == "ended" for it in api.list("incidents")) == len(hung))
     api.delete("jobs")

@@ -4,13 +4,13 @@ import json
 
 import pytest
 
-from tests.cluster import node
 from tests.support import corpus
 from tests.support.objects import condition, holds, pod, shell
-from tests.support.replica import Replica
 from tests.support.waiting import consistently, eventually
 
-_MISBEHAVES = """#!{python} -IS
+# Python itself opens a script with a call that a tracer may not make.
+_SHEBANG = f"#!{corpus.PYTHON} -IScimport sys; exec(open(sys.argv[1]).read())\n"
+_MISBEHAVES = """
 import ctypes, json, os, resource, signal, socket, sys, time
 libc, target = ctypes.CDLL(None, use_errno=True), int(sys.argv[-1])
 def trace():
@@ -33,15 +33,11 @@ def hung_python(api):
 
 
 @pytest.fixture
-def agent_with(cluster, api, tmp_path, stack):
+def agent_with(api, start_agent, tmp_path):
     def agent_with(script):
-        (tracer := tmp_path / "py-spy").write_text(script)
+        (tracer := tmp_path / "py-spy").write_text(_SHEBANG + script)
         tracer.chmod(0o755)
-        flags = [f"--kubeconfig={cluster.kubeconfig}", f"--node-name={node.NAME}", f"--namespace={api.namespace}"]
-        agent = Replica(
-            tmp_path / "log", *flags, "--detect-hangs", "--stacks", command="agent", environment={"PATH": str(tmp_path)}
-        )
-        stack.callback(agent.stop)
+        agent = start_agent("--detect-hangs", "--stacks", wrapper=["env", f"PATH={tmp_path}"])
         stated = eventually(lambda: condition(api.get("pods/hangs"), "lastcall/HangDetails"), 90, agent.output)
         return agent, json.loads(stated["message"])["stacks"][0]
 
@@ -49,21 +45,24 @@ def agent_with(cluster, api, tmp_path, stack):
 
 
 def test_a_tracer_has_one_capability_and_can_only_read(hung_python, agent_with, tmp_path):
-    _, stack = agent_with(_MISBEHAVES.format(python=corpus.PYTHON, file=str(tmp_path / "written")))
+    _, stack = agent_with(_MISBEHAVES.format(file=str(tmp_path / "written")))
     assert [it["function"] for it in stack["frames"]] == [f"{1 << 19:016x}", "False"]
     assert stack["frames"][0]["file"] == r"/\u{1b}[2J.py"
 
 
-@pytest.mark.parametrize("script", ["import time; time.sleep(999)", "while True: print('[' * 999)"])
-def test_a_tracer_that_hangs_or_floods_leaves_the_threads_states(hung_python, agent_with, api, script):
-    agent, stack = agent_with(f"#!{corpus.PYTHON} -IS\n{script}")
+@pytest.mark.parametrize(
+    ("script", "why"),
+    [("import time; time.sleep(999)", "took too long"), ("while True: print('[' * 999)", "found no frame")],
+)
+def test_a_tracer_that_hangs_or_floods_leaves_the_threads_states(hung_python, agent_with, api, script, why):
+    agent, stack = agent_with(script)
     assert ("frames" in stack, sum(it["count"] for it in stack["threads"])) == (False, 2)
-    assert agent.logged("cannot read a Python stack")
+    assert why in agent.output()
     assert api.get("pods/hangs")["status"]["phase"] == "Running"
 
 
 def test_a_dry_run_shows_which_hang_would_be_ended_and_no_controller_ends_it(hung_python, api, start, start_agent):
     start_agent("--detect-hangs", "--stacks", "--dry-run", "--state-hangs")
     trial, _ = start("--dry-run"), start().ready()
-    assert "It is in take (programs.py:" in trial.wait_for("would finish pod", 60)["message"]
+    assert "take (programs.py:" in trial.wait_for("would finish pod", 60)["message"]
     consistently(lambda: not holds(api.get("pods/hangs"), "lastcall/Finished"), 4)

@@ -44,6 +44,8 @@ class Statements:
                     "would state that a pod is hung", pod=pod, reason=statement.reason, evidence=statement.evidence
                 )
             return
+        if statement.kind == "moved" and self._cache.store.is_ending(pod.uid):
+            return  # Stacks that were read as it was being stopped would replace those of the hang.
         write, status = self._unwritten.setdefault(pod.uid, _Write(pod)), str(statement.kind != "not hung")
         if statement.kind != "moved":
             write.hung |= {"status": status, "lastProbeTime": at}

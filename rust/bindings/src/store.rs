@@ -279,6 +279,10 @@ impl Store {
         self.0.first_time(uid, what)
     }
 
+    fn is_ending(&self, uid: &str) -> bool {
+        self.0.is_ending(uid)
+    }
+
     fn report_mark(&self, uid: &str) -> Option<(String, String)> {
         self.0.report_mark(uid)
     }

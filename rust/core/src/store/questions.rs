@@ -2,7 +2,7 @@
 
 use super::Store;
 use crate::admission::sidecars_to_convert;
-use crate::api::pod::Pod;
+use crate::api::pod::{ConditionKind, Pod};
 use crate::api::saved::read_saved;
 #[cfg(target_os = "linux")]
 use crate::hang::Target;
@@ -30,6 +30,15 @@ impl Store {
     pub fn hang_targets(&self, now: Time) -> Vec<Target> {
         let pods = self.pods.iter().filter_map(|(_, entry)| entry.outcome.and_then(|_| self.pods.unpack(entry)));
         pods.filter_map(|pod| Target::of(&pod, &self.facts_of_namespace(&pod), &self.policy, now)).collect()
+    }
+
+    /// Its processes may be stopping, or be gone, so what they show now says nothing of a hang.
+    pub fn is_ending(&self, uid: &str) -> bool {
+        self.entry(uid).and_then(|entry| self.pods.unpack(entry)).is_none_or(|pod| {
+            pod.phase.is_terminal()
+                || pod.meta.deletion.is_some()
+                || pod.condition_true(ConditionKind::Finished).is_some()
+        })
     }
 
     /// Whether a page has a pod of these gangs that runs and is not known to be hung, or one that cannot be read.

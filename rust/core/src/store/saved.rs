@@ -142,6 +142,7 @@ impl Store {
         let events = self.events_of(&meta.uid, "Pod", &meta.namespace, &meta.name).cloned();
         let slot = self.pods.push(Entry::new(0, true, events));
         self.update(slot, |store, entry| {
+            entry.namespace = key(&meta.namespace);
             store.set_gang(slot, entry, pod);
             store.judge(pod, entry, Now { wall: now, steady: Duration::ZERO }, Occasion::Changed, &mut Vec::new());
             entry.wake = None; // A single look is of one moment.
