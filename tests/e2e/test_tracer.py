@@ -64,5 +64,5 @@ def test_a_tracer_that_hangs_or_floods_leaves_the_threads_states(hung_python, ag
 def test_a_dry_run_shows_which_hang_would_be_ended_and_no_controller_ends_it(hung_python, api, start, start_agent):
     start_agent("--detect-hangs", "--stacks", "--dry-run", "--state-hangs")
     trial, _ = start("--dry-run"), start().ready()
-    assert "take (programs.py:" in trial.wait_for("would finish pod", 60)["message"]
+    assert "It is in deadlock.<locals>.take (programs.py:" in trial.wait_for("would finish pod", 60)["message"]
     consistently(lambda: not holds(api.get("pods/hangs"), "lastcall/Finished"), 4)

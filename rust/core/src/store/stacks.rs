@@ -45,7 +45,7 @@ impl Store {
         let last_stated = pods().filter_map(|(_, pod)| stated(&pod)).max()?;
         let (mut comparison, mut newest, mut failures) = (Comparison::default(), None, Vec::new());
         for (progress, pod) in pods() {
-            let is_hung = matches!(progress, Progress::Hung | Progress::Unconfirmed);
+            let is_hung = progress.is_stated_hung();
             if is_hung
                 || progress == Progress::NotRunning && stated(&pod).is_some() && left_at(&pod) >= Some(last_stated)
             {
