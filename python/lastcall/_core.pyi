@@ -68,11 +68,11 @@ __all__ = [
     "parse_duration",
     "plan_restart",
     "policy_schema",
+    "release_free_memory",
     "settings",
     "status_message",
     "to_json",
     "without_credentials",
-    "without_logs",
     "yaml_to_json",
 ]
 
@@ -864,11 +864,11 @@ class Detector:
         """Samples the pods that are due, on a steady clock. Also returns the seconds until another is."""
 
 def continue_token(page: bytes) -> str: ...
-def without_logs(input: bytes) -> bytes:
-    """What `kubectl cluster-info dump` prints, less its logs. Raises ValueError if their ends cannot be told."""
-
 def yaml_to_json(text: bytes) -> bytes:
     """One line for each document. Raises ValueError with a whole complaint."""
+
+def release_free_memory() -> None:
+    """Gives the kernel back what the allocator holds unused."""
 
 def exit_when_out_of_memory(line: str, code: int) -> None:
     """From now on, the core writes `line` to stderr and exits where it would abort."""

@@ -14,7 +14,7 @@ from lastcall.admission.settings import AdmissionSettings
 from lastcall.admission.tls import ServingCertificate
 from lastcall.runtime.supervisor import Supervisor
 from lastcall.telemetry import log, metrics
-from lastcall.telemetry.server import listening
+from lastcall.telemetry.server import binding
 
 _MAX_BODY_BYTES = 4 << 20  # The API server itself takes 3 MiB.
 _MAX_BODIES = 64
@@ -41,8 +41,18 @@ class AdmissionServer:
         app.router.add_post("/bindings", self._bindings)
         app.router.add_post("/bindings/backup", self._backup)
         app.router.add_post("/pods", self._pods)
-        tls, flag = self._certificate.context, "--admission-bind-address"
-        async with listening(app, self._address, flag, tls, _LAST_ANSWERS_TIMEOUT), Supervisor() as supervisor:
+        runner, (host, port) = (
+            web.AppRunner(app, access_log=None, shutdown_timeout=_LAST_ANSWERS_TIMEOUT),
+            self._address,
+        )
+        await runner.setup()
+        async with contextlib.AsyncExitStack() as stack:
+            stack.push_async_callback(runner.cleanup)
+            with binding(self._address, "--admission-bind-address"):
+                await web.TCPSite(
+                    runner, host or None, port, ssl_context=self._certificate.context, backlog=1024
+                ).start()
+            supervisor = await stack.enter_async_context(Supervisor())
             supervisor.start("certificate", self._certificate.follow())
             try:
                 yield

@@ -3,7 +3,6 @@
 import asyncio
 import os
 import shutil
-import sysconfig
 from typing import NamedTuple
 
 from lastcall import _core
@@ -16,6 +15,8 @@ _LONGEST_WAIT = 60.0
 
 def py_spy() -> str | None:
     """Its wheel puts it beside lastcall's own program, which need not be on the path."""
+    import sysconfig
+
     return shutil.which("py-spy", path=os.pathsep.join([*os.get_exec_path(), sysconfig.get_path("scripts")]))
 
 

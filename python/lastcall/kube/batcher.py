@@ -20,8 +20,13 @@ class EventBatcher:
     def __init__(self, response: aiohttp.ClientResponse) -> None:
         # The response forgets its connection at its end, which can come while the socket is set to wake late.
         self._transport = response.connection and response.connection.transport
+        self._socket: socket.socket | None = None
         self._window_began = self._busy_until = 0.0
         self._events = 0
+
+    def close(self) -> None:
+        if self._socket:
+            self._socket.close()
 
     def is_worthwhile(self, events: int, size: int, now: float) -> bool:
         """Counts in a chunk that has just been read."""
@@ -41,10 +46,10 @@ class EventBatcher:
             self._wake_at(1)
 
     def _wake_at(self, size: int) -> None:
-        if (
-            self._transport
-            and not self._transport.is_closing()
-            and (connection := self._transport.get_extra_info("socket"))
-        ):
+        if self._transport and not self._transport.is_closing():
             with contextlib.suppress(OSError):  # It has closed meanwhile.
-                connection.setsockopt(socket.SOL_SOCKET, socket.SO_RCVLOWAT, size)
+                # What the loop lends in place of a socket would make a real one for each call.
+                if not self._socket and (lent := self._transport.get_extra_info("socket")):
+                    self._socket = lent.dup()
+                if self._socket:
+                    self._socket.setsockopt(socket.SOL_SOCKET, socket.SO_RCVLOWAT, size)

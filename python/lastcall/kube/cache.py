@@ -129,13 +129,14 @@ class Cache:
             async with asyncio.timeout(_FACTS_TIMEOUT):
                 await self._until(lambda: all(it.watch_state != WatchState.DOWN for it in self._facts))
         self.synced.set()
+        _core.release_free_memory()  # That of the lists' buffers.
         await asyncio.Event().wait()
 
     async def _run_facts(self) -> None:
         async def run(reflector: Reflector) -> None:
-            # Only the facts about pods that the store has are kept. But a namespace's labels bear on all its pods,
-            # which would have to be judged twice.
-            if reflector.source.resource != "namespaces":
+            # Only the facts about pods that the store has are kept. But a namespace or a node bears on all its
+            # pods, which would have to be judged twice.
+            if reflector.source.resource not in ("namespaces", "nodes"):
                 await self._pods_listed.wait()
             await reflector.run()
 

@@ -71,7 +71,7 @@ class Client:
         self._session = aiohttp.ClientSession(
             # Callers bound themselves; a watch must never wait for a slot.
             **through(credentials.current().proxy, limit=0),
-            read_bufsize=1 << 18,
+            read_bufsize=1 << 17,
             cookie_jar=aiohttp.DummyCookieJar(),
             trace_configs=[self._last_look()] if fence else None,
         )

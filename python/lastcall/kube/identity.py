@@ -15,7 +15,7 @@ from typing import Any
 import aiohttp
 
 from lastcall.errors import InputError, LastcallError
-from lastcall.kube import kuberc, oidc
+from lastcall.kube import kuberc
 from lastcall.kube.kubeconfig import Context, Entry
 
 REREAD_PERIOD = 60.0
@@ -126,5 +126,7 @@ def _granted(status: dict[str, str]) -> Identity:
 async def _from_provider(name: str, config: Entry) -> Identity:
     if name != "oidc":
         raise InputError(f"the auth-provider {name} has been removed from Kubernetes; use its exec plug-in")
+    from lastcall.kube import oidc  # No daemon in a pod has a use for it.
+
     token = await oidc.id_token(config)
     return Identity(bearer(token), None, _lifetime(oidc.expiry(token)))

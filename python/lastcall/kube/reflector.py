@@ -1,6 +1,7 @@
 """Keeps the store in step with one kind of object: lists, then watches, and lists again only when it must."""
 
 import asyncio
+import contextlib
 import random
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -197,7 +198,8 @@ class Reflector:
             async with asyncio.timeout(None) as self._interrupt, stream as response:
                 self.has_watched, self._opened_at = True, self._clock.steady()
                 self._see(WatchState.LIVE)
-                await self._pour(response, EventBatcher(response))
+                with contextlib.closing(EventBatcher(response)) as batcher:
+                    await self._pour(response, batcher)
         except TimeoutError:
             return Watching()  # See `verify`.
         finally:

@@ -2,13 +2,13 @@ import functools
 import ssl
 import tempfile
 
-import certifi
-
 
 def client_context(authority: bytes | None, key_pair: bytes | None = None, *, verifies: bool = True) -> ssl.SSLContext:
     """Trusts as Go does. With no `authority`, that is the machine's own. Raises OSError for what is not PEM."""
     context = ssl.create_default_context(cadata=authority.decode("ascii", "ignore") if authority else None)
     if not authority:
+        import certifi  # A cluster nearly always has an authority of its own.
+
         context.load_verify_locations(certifi.where())  # Python on a Mac may know of none.
     # An intermediate is as good as a root, and older clusters' certificates lack extensions that Python asks for.
     context.verify_flags = context.verify_flags & ~ssl.VERIFY_X509_STRICT | ssl.VERIFY_X509_PARTIAL_CHAIN

@@ -25,7 +25,6 @@ def normalise(data: bytes) -> bytes:
         raise InputError("the input is empty")
     refuse_paste(data)
     try:
-        data = _core.without_logs(data)
         return data if _JSON.match(data) else _core.yaml_to_json(data)
     except ValueError as error:
         raise InputError(str(error)) from None

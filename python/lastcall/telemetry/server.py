@@ -1,13 +1,18 @@
 """Serves /metrics, /healthz and /readyz."""
 
+import asyncio
 import contextlib
-import ssl
 from collections import defaultdict
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Callable, Iterator
 from dataclasses import dataclass
+from functools import partial
 
 import prometheus_client
-from aiohttp import web
+
+# The rest of aiohttp.web would take another MiB on every node.
+from aiohttp.web_request import BaseRequest
+from aiohttp.web_response import Response
+from aiohttp.web_server import Server
 
 from lastcall import _core
 from lastcall.errors import LastcallError
@@ -19,6 +24,10 @@ Address = tuple[str, int]
 Check = Callable[[], str | None]
 """Returns what is wrong, if anything."""
 
+_Pages = dict[str, Callable[[], Response]]
+
+_SHUTDOWN_TIMEOUT = 0.1
+
 
 @dataclass(frozen=True)
 class Addresses:
@@ -29,44 +38,44 @@ class Addresses:
 @contextlib.asynccontextmanager
 async def serve(addresses: Addresses, *, health: Check, readiness: Check) -> AsyncIterator[None]:
     metrics.BUILD.labels(_core.__version__).set(1)
-    routes: dict[Address | None, list[web.RouteDef]] = defaultdict(list)
-    routes[addresses.metrics].append(web.get("/metrics", _metrics))
-    routes[addresses.probes] += [_probe("/healthz", health), _probe("/readyz", readiness)]
+    sites: dict[Address | None, _Pages] = defaultdict(dict)
+    sites[addresses.metrics]["/metrics"] = _metrics
+    sites[addresses.probes] |= {"/healthz": partial(_probe, health), "/readyz": partial(_probe, readiness)}
     async with contextlib.AsyncExitStack() as stack:
-        for address, served in routes.items():
+        for address, pages in sites.items():
             if address is None:
                 continue
-            app = web.Application()
-            app.add_routes(served)
+            server, (host, port) = Server(partial(_answer, pages), access_log=None), address
             flag = "--metrics-bind-address" if address == addresses.metrics else "--health-probe-bind-address"
-            await stack.enter_async_context(listening(app, address, flag))
+            with binding(address, flag):
+                listener = await asyncio.get_running_loop().create_server(server, host or None, port, backlog=1024)
+            stack.push_async_callback(server.shutdown, _SHUTDOWN_TIMEOUT)
+            stack.callback(server.pre_shutdown)
+            stack.callback(listener.close)
         yield
 
 
-@contextlib.asynccontextmanager
-async def listening(
-    app: web.Application, address: Address, flag: str, tls: ssl.SSLContext | None = None, shutdown_timeout: float = 0.1
-) -> AsyncIterator[None]:
-    runner, (host, port) = web.AppRunner(app, access_log=None, shutdown_timeout=shutdown_timeout), address
-    await runner.setup()
+@contextlib.contextmanager
+def binding(address: Address, flag: str) -> Iterator[None]:
     try:
-        try:
-            await web.TCPSite(runner, host or None, port, ssl_context=tls, backlog=1024).start()
-        except OSError as error:
-            raise LastcallError(f"cannot listen on {host}:{port} ({flag}): {error.strerror}") from None
         yield
-    finally:
-        await runner.cleanup()
+    except OSError as error:
+        raise LastcallError(f"cannot listen on {address[0]}:{address[1]} ({flag}): {error.strerror}") from None
 
 
-async def _metrics(_: web.Request) -> web.Response:
+async def _answer(pages: _Pages, request: BaseRequest) -> Response:
+    if request.path not in pages:
+        return Response(status=404, text="not found\n")
+    if request.method not in ("GET", "HEAD"):
+        return Response(status=405, text="only GET is allowed\n", headers={"Allow": "GET, HEAD"})
+    return pages[request.path]()
+
+
+def _metrics() -> Response:
     content_type = "text/plain; version=0.0.4; charset=utf-8"
-    return web.Response(body=prometheus_client.generate_latest(), headers={"Content-Type": content_type})
+    return Response(body=prometheus_client.generate_latest(), headers={"Content-Type": content_type})
 
 
-def _probe(path: str, check: Check) -> web.RouteDef:
-    async def handle(_: web.Request) -> web.Response:
-        problem = check()
-        return web.Response(status=503 if problem else 200, text=f"{problem or 'ok'}\n")
-
-    return web.get(path, handle)
+def _probe(check: Check) -> Response:
+    problem = check()
+    return Response(status=503 if problem else 200, text=f"{problem or 'ok'}\n")

@@ -53,13 +53,6 @@ pub fn continue_token(py: Python, page: &[u8]) -> PyResult<String> {
 }
 
 #[pyfunction]
-pub fn without_logs<'py>(py: Python<'py>, input: &Bound<'py, PyBytes>) -> PyResult<Bound<'py, PyBytes>> {
-    let bytes = input.as_bytes();
-    let kept = py.detach(|| wire::without_logs(bytes)).map_err(value_error)?;
-    Ok(if kept.len() == bytes.len() { input.clone() } else { PyBytes::new(py, &kept) })
-}
-
-#[pyfunction]
 pub fn yaml_to_json<'py>(py: Python<'py>, text: &[u8]) -> PyResult<Bound<'py, PyBytes>> {
     Ok(PyBytes::new(py, &py.detach(|| wire::yaml_to_json(text)).map_err(value_error)?))
 }

@@ -31,7 +31,7 @@ mod _core {
     #[pymodule_export]
     use crate::convert::{
         continue_token, format_age, format_duration, inert, parse_duration, status_message, without_credentials,
-        without_logs, yaml_to_json,
+        yaml_to_json,
     };
     #[cfg(target_os = "linux")]
     #[pymodule_export]
@@ -41,7 +41,7 @@ mod _core {
     #[pymodule_export]
     use crate::look::{Finding, Link, Row};
     #[pymodule_export]
-    use crate::memory::exit_when_out_of_memory;
+    use crate::memory::{exit_when_out_of_memory, release_free_memory};
     #[pymodule_export]
     use crate::policy::{Policy, Setting, policy_schema, settings};
     #[cfg(target_os = "linux")]

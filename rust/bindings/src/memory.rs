@@ -1,4 +1,4 @@
-//! Lets a command end with a line of its own when memory runs out, where Rust would abort.
+//! The allocator. It lets a command end with a line of its own when memory runs out, where Rust would abort.
 //!
 //! The limits on input cannot do that, as a process may be allowed far less than an input within them needs.
 
@@ -45,4 +45,14 @@ unsafe impl GlobalAlloc for Allocator {
 #[pyfunction]
 pub fn exit_when_out_of_memory(line: String, code: i32) {
     LAST_WORDS.get_or_init(|| (line, code));
+}
+
+/// glibc keeps what has been freed in the midst of its heap, unless it is asked for it.
+#[pyfunction]
+pub fn release_free_memory() {
+    #[cfg(all(target_os = "linux", target_env = "gnu"))]
+    // SAFETY: it has no preconditions, and takes the allocator's own locks.
+    unsafe {
+        libc::malloc_trim(0);
+    }
 }

@@ -10,6 +10,7 @@ use serde::{Deserialize, Serialize};
 /// Milliseconds since the Unix epoch. Arithmetic saturates, as pods choose the operands.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(from = "i64", into = "i64")]
+#[repr(Rust, packed(4))] // So that one beside a small number takes 12 bytes, and not 16.
 pub struct Time(
     /// One more than that, so that an `Option<Time>` takes no more room.
     NonZeroI64,
@@ -121,16 +122,19 @@ pub fn parse_duration(text: &str) -> Option<Duration> {
     loop {
         let (number, tail) = rest.split_at(rest.find(|c| !numeric(c))?);
         let (unit, tail) = tail.split_at(tail.find(numeric).unwrap_or(tail.len()));
-        let seconds = match unit {
-            "ns" => 1e-9,
-            "us" | "µs" | "μs" => 1e-6,
-            "ms" => 1e-3,
-            "s" => 1.0,
-            "m" => 60.0,
-            "h" => 3600.0,
+        let unit = match unit {
+            "ns" => Duration::from_nanos(1),
+            "us" | "µs" | "μs" => Duration::from_micros(1),
+            "ms" => Duration::from_millis(1),
+            "s" => Duration::from_secs(1),
+            "m" => Duration::from_secs(60),
+            "h" => Duration::from_secs(3600),
             _ => return None,
         };
-        let part = Duration::try_from_secs_f64(number.parse::<f64>().ok()? * seconds).ok()?;
+        let part = match number.parse() {
+            Ok(whole) => unit.checked_mul(whole)?,
+            Err(_) => Duration::try_from_secs_f64(number.parse::<f64>().ok()? * unit.as_secs_f64()).ok()?,
+        };
         total = total.checked_add(part)?;
         if tail.is_empty() {
             // Go's own limit: the nanoseconds fit an int64.

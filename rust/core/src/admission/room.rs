@@ -91,8 +91,8 @@ impl Room {
     /// An extended resource that no device plug-in of the node serves can only have come through DRA.
     fn has_claims(&self, pod: &Pod) -> bool {
         let is_claimed =
-            |(name, wanted): (&String, &u128)| name.contains('/') && *wanted > 0 && self.allocatable.get(name) == 0;
-        pod.claims || pod.requests().0.iter().any(is_claimed)
+            |(name, wanted): (&str, u128)| name.contains('/') && wanted > 0 && self.allocatable.get(name) == 0;
+        pod.claims || pod.requests().iter().any(is_claimed)
     }
 
     fn count(&mut self, pod: &Pod) {
@@ -107,16 +107,14 @@ impl Room {
         if !self.has_teardown() || self.counted.contains(&*pod.meta.uid) {
             return None;
         }
-        let is_short = |(name, wanted): &(&String, &u128)| {
+        let is_short = |&(name, wanted): &(&str, u128)| {
             // The kubelet passes over a resource that its node does not report.
-            let limit = self.allocatable.0.get(*name).copied().or(self.allocatable.0.is_empty().then_some(0));
-            **wanted > 0
-                && held.get(name) > 0
-                && limit.is_some_and(|it| self.taken.get(name).saturating_add(**wanted) > it)
+            let limit = self.allocatable.find(name).or(self.allocatable.is_empty().then_some(0));
+            wanted > 0 && held.get(name) > 0 && limit.is_some_and(|it| self.taken.get(name).saturating_add(wanted) > it)
         };
         let taken_port = pod.host_ports().find(|port| host_ports.iter().any(|held| held.collides_with(port)));
         None.or_else(|| taken_port.map(|port| format!("host port {}", port.number)))
-            .or_else(|| takes(pod).0.iter().find(is_short).map(|(name, _)| excerpt(name, 100).into_owned()))
+            .or_else(|| takes(pod).iter().find(is_short).map(|(name, _)| excerpt(name, 100).into_owned()))
             // Which devices a claim has been given is not in the pod.
             .or_else(|| (*claims && self.has_claims(pod)).then(|| "claimed devices".into()))
     }
@@ -124,7 +122,7 @@ impl Room {
 
 fn takes(pod: &Pod) -> Resources {
     let mut requests = pod.requests();
-    requests.0.insert("pods".into(), 1000);
+    requests.set("pods", 1000);
     requests
 }
 

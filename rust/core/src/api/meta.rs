@@ -8,9 +8,10 @@ use serde::{Deserialize, Serialize};
 use crate::time::Time;
 use crate::wire::{Identity, Result, Source, Text, fields, lossy};
 
-/// What is skipped differs from pod to pod, and is packed apart.
+/// It serialises as what the pods of one owner have in common. The rest is packed apart.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Meta<'a> {
+    #[serde(skip)]
     pub namespace: Text<'a>,
     #[serde(skip)]
     pub name: Text<'a>,
@@ -23,10 +24,13 @@ pub struct Meta<'a> {
     #[serde(skip)]
     pub deletion: Option<Time>,
     pub deletion_grace_seconds: Option<i64>,
+    #[serde(skip)]
     pub labels: Vec<(Text<'a>, Text<'a>)>,
     /// Only those that could be meant for lastcall.
+    #[serde(skip)]
     pub annotations: Vec<(Text<'a>, Text<'a>)>,
     /// Of all the annotations, counted as the API server does for its limit.
+    #[serde(skip)]
     pub annotation_bytes: usize,
     /// Kept only once the object is being deleted.
     pub finalizers: Vec<Text<'a>>,

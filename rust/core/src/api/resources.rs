@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use compact_str::CompactString;
 use serde::{Deserialize, Serialize};
 
 use crate::wire::{Result, Source, Text, lossy};
@@ -25,29 +26,45 @@ impl<'a> ResourceList<'a> {
     }
 }
 
-/// By resource, in thousandths of its unit.
+/// By resource, in thousandths of its unit. They are few, and sorted by name.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Resources(pub BTreeMap<String, u128>);
+pub struct Resources(Vec<(CompactString, u128)>);
 
 impl From<&ResourceList<'_>> for Resources {
     /// Of a resource that is listed twice, the larger amount. The API server lets no quantity through that cannot be read.
     fn from(list: &ResourceList) -> Self {
-        let mut resources = Self::default();
-        for (name, amount) in list.0.iter().filter_map(|(name, quantity)| Some((name, parse_quantity(quantity)?))) {
-            let largest = resources.0.entry(name.to_string()).or_default();
-            *largest = amount.max(*largest);
-        }
-        resources
+        let amounts = list.0.iter().filter_map(|(name, it)| Some((CompactString::new(name), parse_quantity(it)?)));
+        let mut amounts: Vec<_> = amounts.collect();
+        amounts.sort_unstable_by(|a, b| a.0.cmp(&b.0).then(b.1.cmp(&a.1)));
+        amounts.dedup_by(|later, first| later.0 == first.0);
+        Self(amounts)
     }
 }
 
 impl Resources {
+    pub fn iter(&self) -> impl Iterator<Item = (&str, u128)> {
+        self.0.iter().map(|(name, amount)| (&**name, *amount))
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    /// None if it is not listed.
+    pub fn find(&self, name: &str) -> Option<u128> {
+        self.0.binary_search_by(|it| (*it.0).cmp(name)).ok().map(|place| self.0[place].1)
+    }
+
     pub fn get(&self, name: &str) -> u128 {
-        self.0.get(name).copied().unwrap_or(0)
+        self.find(name).unwrap_or(0)
     }
 
     pub fn gpus(&self) -> u128 {
-        self.0.iter().filter(|(name, _)| is_a_gpu(name)).map(|(_, amount)| *amount).fold(0, u128::saturating_add)
+        self.iter().filter(|(name, _)| is_a_gpu(name)).map(|(_, amount)| amount).fold(0, u128::saturating_add)
+    }
+
+    pub fn set(&mut self, name: &str, amount: u128) {
+        self.overlay(&Self(vec![(name.into(), amount)]));
     }
 
     pub fn add(&mut self, other: &Self) {
@@ -56,11 +73,23 @@ impl Resources {
 
     pub fn subtract(&mut self, other: &Self) {
         self.combine(other, u128::saturating_sub);
-        self.0.retain(|_, amount| *amount > 0);
+        self.0.retain(|(_, amount)| *amount > 0);
     }
 
     pub fn raise_to(&mut self, other: &Self) {
         self.combine(other, u128::max);
+    }
+
+    /// Takes the other's amount of each resource that the other lists.
+    pub fn overlay(&mut self, other: &Self) {
+        self.combine(other, |_, theirs| theirs);
+    }
+
+    #[must_use]
+    pub fn without_zeros(mut self) -> Self {
+        self.0.retain(|(_, amount)| *amount > 0);
+        self.0.shrink_to_fit();
+        self
     }
 
     #[must_use]
@@ -71,13 +100,19 @@ impl Resources {
     /// In cores, bytes and counts.
     #[allow(clippy::cast_precision_loss)]
     pub fn in_units(&self) -> BTreeMap<String, f64> {
-        self.0.iter().map(|(name, &amount)| (name.clone(), amount as f64 / 1000.0)).collect()
+        self.iter().map(|(name, amount)| (name.into(), amount as f64 / 1000.0)).collect()
     }
 
     fn combine(&mut self, other: &Self, with: fn(u128, u128) -> u128) {
-        for (name, &amount) in &other.0 {
-            let own = self.0.entry(name.clone()).or_default();
-            *own = with(*own, amount);
+        let listed = self.0.len();
+        for (name, amount) in &other.0 {
+            match self.0[..listed].binary_search_by(|it| it.0.cmp(name)) {
+                Ok(place) => self.0[place].1 = with(self.0[place].1, *amount),
+                Err(_) => self.0.push((name.clone(), with(0, *amount))),
+            }
+        }
+        if self.0.len() > listed {
+            self.0.sort();
         }
     }
 }

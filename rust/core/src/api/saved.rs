@@ -6,7 +6,7 @@ use super::node::Node;
 use super::pod::{Draft, Pod};
 use crate::wire::{
     Bytes, Error, Fault, Identity, Json, Kind, MAGIC, Protobuf, Raw, Result, Source, Text, Unreadable, fields,
-    json_object, lossy, open_envelope, protobuf_object,
+    json_object, logs_in, lossy, open_envelope, protobuf_object, without_farewell,
 };
 
 /// Lists of lists exist, but never deep ones.
@@ -50,8 +50,7 @@ pub fn read_saved<T>(input: &[u8], each: impl FnMut(&Pod) -> T) -> Result<Saved<
     if input.starts_with(MAGIC) {
         reader.protobuf(input)?;
     } else {
-        let mut json = Json::new(input);
-        reader.documents(&mut json).map_err(|error| error.on_line(json.line()))?;
+        reader.documents(without_farewell(input))?;
     }
     reader.saved.check_count().map(|()| reader.saved)
 }
@@ -106,9 +105,18 @@ impl<'a, T, F: FnMut(&Pod) -> T> Reader<'a, T, F> {
         Ok(())
     }
 
-    fn documents(&mut self, json: &mut Json<'a>) -> Result {
+    /// A dump has logs between them.
+    fn documents(&mut self, input: &'a [u8]) -> Result {
+        let (mut json, mut logs) = (Json::new(input), Vec::new());
         loop {
-            self.value(json, 0, b"")?;
+            self.value(&mut json, 0, b"").map_err(|error| error.on_line(json.line()))?;
+            while json.peek().is_ok_and(|next| next == b'=') {
+                if logs.is_empty() {
+                    logs = logs_in(input, json.position())?;
+                }
+                let Ok(log) = logs.binary_search_by_key(&json.position(), |log| log.start) else { break };
+                json.go_to(logs[log].end);
+            }
             if json.peek().is_err() {
                 return Ok(());
             }

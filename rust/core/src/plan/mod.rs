@@ -163,7 +163,7 @@ impl<'p> Plan<'p> {
                 .find_map(|it| it.diagnosis.as_ref()))
             .map_or(0, |it| 1 + u8::from(!it.culprits.is_empty())),
         });
-        let troubles = troubles.collect();
+        let troubles = troubles.collect::<Box<_>>().into_vec();
         self.needs = Needs {
             action: action.filter(|_| guard.is_none()),
             report: self.is_owed_a_report(installation),

@@ -16,10 +16,10 @@ use crate::time::Time;
 const EARLY: Duration = Duration::from_secs(1);
 /// And until this long after, which covers a failover.
 const LATE: Duration = Duration::from_secs(30);
-/// For how many seconds an overdue teardown still counts. Its kubelet is blocked, and will say when it is done.
-const WHILE_BLOCKED: u32 = 24 * 3600;
+/// For how many minutes an overdue teardown still counts. Its kubelet is blocked, and will say when it is done.
+const WHILE_BLOCKED: u16 = 24 * 60;
 /// Its kubelet may be slow to hear of the phase. Or it set the other one, was refused, and will never report again.
-const WHILE_UNHEARD: u32 = 300;
+const WHILE_UNHEARD: u16 = 5;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Teardown {
@@ -32,8 +32,8 @@ pub enum Teardown {
     UnderWay {
         /// It is overdue from then on.
         until: Time,
-        /// For how many seconds more the pod is taken to hold its room.
-        beyond: u32,
+        /// For how many minutes more the pod is taken to hold its room.
+        beyond: u16,
     },
 }
 
@@ -77,7 +77,7 @@ impl Teardown {
 
     /// Whether a new pod has to fit beside it.
     pub fn holds_room(self, now: Time) -> bool {
-        matches!(self, Self::UnderWay { until, beyond } if now < until + Duration::from_secs(beyond.into()))
+        matches!(self, Self::UnderWay { until, beyond } if now < until + Duration::from_secs(60 * u64::from(beyond)))
     }
 
     /// Whether one may have begun unseen.

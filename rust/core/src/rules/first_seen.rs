@@ -74,7 +74,7 @@ pub(super) struct Clock {
     image: u64,
     /// Of the container's state, to notice a change.
     state: u64,
-    pub changes: Option<Heard>,
+    pub changes: Option<Box<Heard>>,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -99,7 +99,7 @@ impl FirstSeen {
             if std::mem::replace(&mut clock.state, state) != state {
                 let conclusive = container.waiting_reason().is_none_or(|reason| reason != "ImagePullBackOff");
                 let sign = KubeletSign { at: None, heard: now, conclusive };
-                clock.changes.get_or_insert(Heard::new(sign)).push(sign);
+                clock.changes.get_or_insert_with(|| Box::new(Heard::new(sign))).push(sign);
             }
             clock.image == fingerprint(&container.image) && (stands || is_between_attempts(container, clock.symptom))
         });

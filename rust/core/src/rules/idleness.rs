@@ -52,14 +52,14 @@ impl<'c> RuleContext<'c> {
         let spells = match kind {
             IdleKind::Idle => {
                 let quiet = self.lasting(quiet.as_ref()).filter(|_| !Devices::of(self.pod).are_unseen())?;
-                if self.may_have_gpus() { vec![quiet, unused()?] } else { vec![quiet] }
+                [Some(quiet), if self.may_have_gpus() { Some(unused()?) } else { None }]
             }
-            IdleKind::GpuIdle => vec![unused()?],
-            IdleKind::GpuSpin => vec![self.lasting(gpus.as_ref()?.spinning.as_ref())?],
+            IdleKind::GpuIdle => [Some(unused()?), None],
+            IdleKind::GpuSpin => [Some(self.lasting(gpus.as_ref()?.spinning.as_ref())?), None],
         };
-        let figures: Vec<_> = spells.iter().map(|it| &*it.figures).collect();
+        let figures: Vec<_> = spells.iter().flatten().map(|it| &*it.figures).collect();
         let figures = format!("Seen of pod {}: {}.", excerpt(&self.pod.meta.name, NAME_BYTES), figures.join(", "));
-        let since = spells.iter().map(|it| it.since).max()?;
+        let since = spells.iter().flatten().map(|it| it.since).max()?;
         self.is_under_way().then(|| Idleness { kind, since, figures: figures.into() })
     }
 

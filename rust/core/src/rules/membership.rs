@@ -8,8 +8,8 @@ use crate::api::pod::{ConditionKind, Phase, Pod};
 use crate::policy::FindingKind;
 use crate::signals::Pace;
 use crate::workload::{
-    Blocked, DeadRank, Failure, Gang, Member, Membership, Minimum, Nature, Owner, Part, Progress, Purpose, Replacement,
-    Seat, Tie, engine_of, is_a_rank, rank_of,
+    Blocked, DeadRank, Failure, Gang, Member, Membership, Minimum, Nature, Owner, Part, Particulars, Progress, Purpose,
+    Replacement, Seat, Tie, engine_of, is_a_rank, rank_of,
 };
 
 /// Of a gang's failed members, how many are looked at for one that it cannot do without.
@@ -138,14 +138,7 @@ impl<'c> RuleContext<'c> {
             let has_ended = pod.phase.is_terminal() && is_final && pod.meta.deletion.is_none();
             let end = pod.last_change().filter(|_| has_ended);
             let name = if has_ended { (*pod.meta.name).into() } else { Box::default() };
-            Box::new(Seat {
-                part: it.part,
-                pool: it.pool.into(),
-                is_up: self.is_up(),
-                is_spare: self.is_spare(),
-                end,
-                name,
-            })
+            Seat { part: it.part, pool: it.pool.into(), is_up: self.is_up(), is_spare: self.is_spare(), end, name }
         });
         // The others are right to wait in silence for one that is on its way.
         let is_coming = tie != Tie::Nobody
@@ -155,6 +148,7 @@ impl<'c> RuleContext<'c> {
             && !seat.as_ref().is_some_and(|seat| seat.is_spare);
         let is_judged = cause.outcome() != Outcome::Ignored || self.works_for_a_job() && !self.resolved.opted_out;
         let runs = self.progress != Progress::NotRunning;
+        let failed_with_gang = cause.record.as_ref().filter(|record| record.with_gang).map(|record| record.at);
         Member {
             progress: if is_coming && self.progress == Progress::NotRunning { Progress::AtWork } else { self.progress },
             phase: pod.phase,
@@ -162,12 +156,9 @@ impl<'c> RuleContext<'c> {
                 .then(|| cause.outcome() == Outcome::Succeeded),
             tie,
             has_not_started: finding.is_some_and(|finding| finding.kind.is_before_start()),
-            seat,
-            blocked,
-            failed_with_gang: cause.record.as_ref().filter(|record| record.with_gang).map(|record| record.at),
             pace: self.resolved.policy.idle_timeout.filter(|_| runs && is_judged).map(Pace::for_timeout),
             counts_for_gpus: self.facts.signals.is_some() && (is_coming || runs && self.may_have_gpus()),
-            observed: self.observed(),
+            particulars: Particulars { seat, blocked, failed_with_gang, observed: self.observed() }.if_any(),
         }
     }
 }

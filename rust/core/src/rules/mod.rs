@@ -196,7 +196,7 @@ impl Judgement {
         let Some(kind) = idleness else { return self.progress.may_be_at_work() };
         let could_be_in_it =
             self.progress != Progress::NotRunning && (kind == IdleKind::Idle || self.member.counts_for_gpus);
-        could_be_in_it && !self.member.observed.iter().flat_map(|it| &it.idle).any(|it| it.kind == kind)
+        could_be_in_it && !self.member.particulars().observed.iter().flat_map(|it| &it.idle).any(|it| it.kind == kind)
     }
 
     /// Short of a culprit, a hang is the pod's own.
@@ -246,7 +246,7 @@ impl Judgement {
             second_finding,
             culprit: self.culprit(pod, facts),
             profile: self.profile.clone(),
-            rule: rules.into_iter().flatten().next().map(|rule| Box::new(RuleRef::from(&**rule))),
+            rule: rules.into_iter().flatten().next().map(|rule| RuleRef::from(&**rule)),
             rule_hint: self
                 .cause
                 .rule

@@ -187,7 +187,7 @@ impl Inquiry<'_> {
     /// The same, for a status that turned to the error `at`. That is one pass after the pull has failed.
     fn turned_for_a_new_pull(&self, at: Time) -> bool {
         let clock = self.context.facts.watch.and_then(|watch| watch.first_seen.clock(self.symptom));
-        let turns = clock.into_iter().flat_map(|clock| &clock.changes).flat_map(Heard::both);
+        let turns = clock.into_iter().filter_map(|clock| clock.changes.as_deref()).flat_map(Heard::both);
         let mut earlier = turns.map(|turn| self.context.wall_time(turn.heard));
         self.first(Attempt::Began).is_some_and(|began| began <= at)
             || self.first(Attempt::BackedOff).is_some_and(|idle| idle + PASS_PERIOD / 2 <= at)

@@ -1,5 +1,7 @@
 //! The public names of verdicts and their causes.
 
+use std::sync::Arc;
+
 use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -33,7 +35,7 @@ macro_rules! reasons {
         #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
         pub enum Reason {
             $($name,)+
-            Other { name: Box<str>, outcome: Outcome, retryable: Option<bool> },
+            Other { name: Arc<str>, outcome: Outcome, retryable: Option<bool> },
         }
 
         impl Reason {

@@ -33,7 +33,7 @@ pub struct Verdict {
     pub culprit: Option<Box<(String, String)>>,
     /// Of the policy file: the profile in force, and the rule that fails the pod, will, shields it or warns of it.
     pub profile: Option<Arc<str>>,
-    pub rule: Option<Box<RuleRef>>,
+    pub rule: Option<RuleRef>,
     /// That of the rule which gave the verdict.
     pub rule_hint: Option<String>,
 

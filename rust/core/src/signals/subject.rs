@@ -61,10 +61,10 @@ impl Devices {
         if pod.containers.iter().all(|it| !it.requests.has_extended()) {
             return devices;
         }
-        for (name, amount) in pod.requests().0.into_iter().filter(|(name, amount)| name.contains('/') && *amount > 0) {
-            match &*name {
+        for (name, amount) in pod.requests().iter().filter(|(name, amount)| name.contains('/') && *amount > 0) {
+            match name {
                 WHOLE_GPU => devices.whole_gpus = (amount / 1000).try_into().unwrap_or(usize::MAX),
-                _ if is_a_gpu(&name) || name.starts_with("nvidia.com/") => devices.other_gpus = true,
+                _ if is_a_gpu(name) || name.starts_with("nvidia.com/") => devices.other_gpus = true,
                 _ => devices.others = true,
             }
         }

@@ -128,7 +128,7 @@ impl Trouble<'_> {
     /// How likely it is to be what its gang waits for, the likeliest first. None if it keeps nobody waiting.
     fn blame(&self, has_dead_members: bool) -> Option<impl Ord + use<>> {
         let (seat, is_blocked) = match self.subject {
-            Subject::Pod(_, entry, _) => (entry.member.seat.as_deref(), entry.member.has_not_started),
+            Subject::Pod(_, entry, _) => (entry.member.particulars().seat.as_ref(), entry.member.has_not_started),
             Subject::Owner(..) => (None, false),
         };
         // A member often crashes only because another is missing.
@@ -311,7 +311,8 @@ impl Store {
             .filter_map(|(entry, pod)| {
                 let terms = entry.owner.and_then(|key| self.owners.get(key)).map(|kept| kept.owner.terms());
                 let rank = rank_of(&pod).filter(|rank| terms.is_some_and(|terms| terms.has_given_up_on(*rank)));
-                let is_dead = rank.is_some() || entry.member.seat.as_ref().is_some_and(|seat| seat.end.is_some());
+                let is_dead =
+                    rank.is_some() || entry.member.particulars().seat.as_ref().is_some_and(|seat| seat.end.is_some());
                 is_dead.then(|| (entry.owner.zip(rank), Reverse(pod.meta.created), pod.meta.name.into_owned()))
             })
             .collect();

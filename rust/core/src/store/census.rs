@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use foldhash::{HashMap, HashSet};
+use foldhash::HashSet;
 
 use super::indexes::Key;
 use super::{Entry, Store, key};
@@ -10,24 +10,20 @@ use super::{Entry, Store, key};
 impl Store {
     /// By namespace and finding. It costs a step for each stuck pod.
     pub fn stuck_workloads(&self) -> BTreeMap<(String, String), usize> {
-        let mut namespaces = HashMap::default();
         let mut stuck = HashSet::default();
         for (slot, entry) in self.indexes.stuck.iter().filter_map(|&slot| Some((slot, self.pods.get(slot)?))) {
-            let name = || self.pods.unpack(entry).map(|pod| pod.meta.namespace.into_owned()).unwrap_or_default();
-            namespaces.entry(entry.namespace).or_insert_with(name);
-            let workload = self.topmost(entry).ok_or(slot);
-            stuck.extend(entry.episodes().map(|(episode, _)| (entry.namespace, &episode.finding, workload)));
+            let (namespace, workload) = (self.pods.namespace_of(entry), self.topmost(entry).ok_or(slot));
+            stuck.extend(entry.episodes().map(|(episode, _)| (namespace, &episode.finding, workload)));
         }
         for it in self.stalls.open() {
-            namespaces.entry(key(&it.namespace)).or_insert_with(|| it.namespace.clone());
             let workload = key(&it.top.as_ref().unwrap_or(&it.owner).uid);
-            stuck.extend(workload.map(|workload| (key(&it.namespace), &it.episode.finding, Ok(workload))));
+            stuck.extend(workload.map(|workload| (&*it.namespace, &it.episode.finding, Ok(workload))));
         }
         let mut counts = BTreeMap::new();
         for (namespace, finding, _) in stuck {
-            *counts.entry((&namespaces[&namespace], finding.name())).or_default() += 1;
+            *counts.entry((namespace, finding.name())).or_default() += 1;
         }
-        counts.into_iter().map(|((namespace, finding), count)| ((namespace.clone(), finding.into()), count)).collect()
+        counts.into_iter().map(|((namespace, finding), count)| ((namespace.into(), finding.into()), count)).collect()
     }
 
     /// None for a pod that is a workload by itself.

@@ -17,10 +17,7 @@ pub struct Entry {
     pub slot: Slot,
     pub scope: u16,
     /// The list that last showed this pod, or was under way when an event did.
-    pub listing: u32,
-    /// Their keys in the indexes.
-    pub node: Option<Key>,
-    pub namespace: Option<Key>,
+    pub listing: u16,
     /// Its owner, if that is of an engine; or else the workload that its labels name.
     pub owner: Option<Key>,
     pub group: Option<Key>,
@@ -32,10 +29,8 @@ pub struct Entry {
     pub member: Member,
     /// Only an observer keeps it.
     pub verdict: Option<Box<Verdict>>,
-    /// Most pods have none.
-    pub needs: Option<Box<Needs>>,
-    /// When `needs` last changed.
-    pub since: Time,
+    /// With when they last changed. Most pods have none.
+    pub needs: Option<Box<(Needs, Time)>>,
     pub wake: Option<Time>,
     pub teardown: Teardown,
     /// Its verdict was already old at the first sync. None until that has been judged.
@@ -55,7 +50,7 @@ pub struct Entry {
 #[derive(Default)]
 pub struct Memory {
     pub first_seen: FirstSeen,
-    pub events: PodEvents,
+    pub events: Option<Box<PodEvents>>,
     pub episodes: Episodes,
     pub setbacks: Option<Box<Setbacks>>,
     pub before: Option<Before>,
@@ -73,8 +68,6 @@ impl Entry {
             slot: 0,
             scope,
             listing: 0,
-            node: None,
-            namespace: None,
             outcome: None,
             member: Member::default(),
             verdict: None,
@@ -82,7 +75,6 @@ impl Entry {
             group: None,
             is_marked: false,
             needs: None,
-            since: Time::default(),
             wake: None,
             teardown: Teardown::None,
             history: synced.then_some(false),
@@ -90,7 +82,7 @@ impl Entry {
             overstaying: false,
             wants_events: false,
             minds_its_node: false,
-            memory: events.map(|events| Box::new(Memory { events, ..Memory::default() })),
+            memory: events.map(|events| Box::new(Memory { events: Some(events.into()), ..Memory::default() })),
         }
     }
 
@@ -118,7 +110,12 @@ impl Entry {
     }
 
     pub fn needs(&self) -> &Needs {
-        self.needs.as_deref().unwrap_or(Needs::NONE)
+        self.needs.as_ref().map_or(Needs::NONE, |it| &it.0)
+    }
+
+    /// When its needs arose.
+    pub fn since(&self) -> Time {
+        self.needs.as_ref().map(|it| it.1).unwrap_or_default()
     }
 
     /// For a pod that is not opted in. Only its Events are kept, as a later proof has to know of them.
@@ -133,14 +130,18 @@ impl Entry {
     /// Sorts the most urgent first.
     pub fn urgency(&self) -> impl Ord + use<> {
         let is_half_finished = matches!(self.needs().action, Some(Action::Repair | Action::SetDeadline));
-        (!is_half_finished, self.needs().action.is_none(), self.since)
+        (!is_half_finished, self.needs().action.is_none(), self.since())
     }
 }
 
 impl Memory {
+    pub fn events(&self) -> &PodEvents {
+        self.events.as_deref().unwrap_or(PodEvents::NONE)
+    }
+
     pub fn is_empty(&self) -> bool {
         self.first_seen.is_empty()
-            && self.events.is_empty()
+            && self.events().is_empty()
             && self.episodes.is_empty()
             && self.setbacks.is_none()
             && self.before.is_none()

@@ -2,7 +2,7 @@
 
 use foldhash::HashMap;
 
-use super::{Now, Store, WatchState, key};
+use super::{Now, Store, WatchState};
 use crate::api::event::Event;
 use crate::api::node::Node;
 use crate::rules::NodeFacts;
@@ -14,7 +14,7 @@ const EARLY_EVENTS_PER_GENERATION: usize = 2048;
 pub struct Nodes {
     by_name: HashMap<Box<str>, KeptNode>,
     pub state: WatchState,
-    pub listing: u32,
+    pub listing: u16,
     /// Until a first list is complete, a node that is not here may still exist.
     complete: bool,
 }
@@ -22,7 +22,7 @@ pub struct Nodes {
 struct KeptNode {
     facts: NodeFacts,
     kubelet_minor: Option<u8>,
-    listing: u32,
+    listing: u16,
 }
 
 impl Nodes {
@@ -76,7 +76,9 @@ impl Store {
             self.early_events.of(uid).add(event, heard, &self.policy);
             return;
         };
-        if entry.wants_events && entry.memory.get_or_insert_default().events.add(event, heard, &self.policy) {
+        if entry.wants_events
+            && entry.memory.get_or_insert_default().events.get_or_insert_default().add(event, heard, &self.policy)
+        {
             self.stale.extend([slot]);
         }
     }
@@ -116,12 +118,13 @@ impl Store {
 
     fn node_changed(&mut self, name: &str, concerns_all: bool) {
         let minds = |slot: &_| concerns_all || self.pods.get(*slot).is_some_and(|entry| entry.minds_its_node);
-        self.stale.extend(self.indexes.by_node.pods(name).filter(minds));
+        self.stale.extend(self.indexes.by_node.pods(self.pods.find_name(name)).filter(minds));
     }
 
     fn missing_nodes_changed(&mut self) {
-        let known = self.nodes.by_name.keys().filter_map(|name| key(name)).collect();
-        self.stale.extend(self.indexes.by_node.pods_outside(&known));
+        let is_missing = |name: &str| !name.is_empty() && !self.nodes.by_name.contains_key(name);
+        let missing = self.indexes.by_node.names().filter(|node| is_missing(self.pods.name(*node)));
+        self.stale.extend(missing.flat_map(|node| self.indexes.by_node.pods(Some(node))));
     }
 
     /// The minor version of the oldest kubelet that is known.

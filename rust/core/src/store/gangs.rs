@@ -20,7 +20,7 @@ const PAUSE_FOR_EACH_MEMBER: Duration = Duration::from_micros(100);
 #[derive(Default)]
 pub struct Gangs {
     /// By the key of the owner's UID, or of the group's ID.
-    kept: HashMap<Key, Kept>,
+    kept: HashMap<Key, Box<Kept>>,
     /// Those whose members are to be judged again, by when.
     reviews: BTreeSet<(Time, Key)>,
 }
@@ -95,15 +95,14 @@ impl Gangs {
 
     /// A statement with no stacks is news only where it outdates some.
     pub fn note_stacks(&mut self, key: Key, news: StackNews, has_stacks: bool) {
-        if let Some(Kept { gang, .. }) = self.kept.get_mut(&key).filter(|it| has_stacks || it.gang.diagnosis.is_some())
-        {
-            gang.stack_news = news.max(gang.stack_news);
+        if let Some(kept) = self.kept.get_mut(&key).filter(|it| has_stacks || it.gang.diagnosis.is_some()) {
+            kept.gang.stack_news = news.max(kept.gang.stack_news);
         }
     }
 
     /// For a gang whose members are about to be judged again.
     pub fn set_diagnosis(&mut self, key: Key, diagnosis: Option<Arc<Diagnosis>>) {
-        if let Some(Kept { gang, standing, .. }) = self.kept.get_mut(&key) {
+        if let Some(Kept { gang, standing, .. }) = self.kept.get_mut(&key).map(Box::as_mut) {
             (gang.diagnosis, gang.stack_news) = (diagnosis, StackNews::None);
             *standing = gang.standing();
         }

@@ -5,6 +5,7 @@ use std::num::NonZeroU64;
 
 use foldhash::{HashMap, HashSet};
 
+use super::pods::Name;
 use super::{Entry, Slot};
 use crate::api::resources::Resources;
 use crate::fingerprint;
@@ -49,7 +50,7 @@ pub struct Indexes {
 
 /// Pods by the name of something that they share.
 #[derive(Default)]
-pub struct Groups(HashMap<Key, HashSet<Slot>>);
+pub struct Groups(HashMap<Name, HashSet<Slot>>);
 
 impl Indexes {
     pub fn add(&mut self, slot: Slot, entry: &Entry) {
@@ -65,7 +66,7 @@ impl Indexes {
                 self.census.held.add(held);
             }
         }
-        self.overdue.extend(entry.needs().is_overdue().then_some((entry.since, slot)));
+        self.overdue.extend(entry.needs().is_overdue().then_some((entry.since(), slot)));
     }
 
     pub fn remove(&mut self, slot: Slot, entry: &Entry) {
@@ -85,7 +86,14 @@ impl Indexes {
             }
         }
         if entry.needs().is_overdue() {
-            self.overdue.remove(&(entry.since, slot));
+            self.overdue.remove(&(entry.since(), slot));
+        }
+    }
+
+    /// Each is a namespace and a node.
+    pub fn move_pod(&mut self, slot: Slot, from: Option<[Name; 2]>, to: Option<[Name; 2]>) {
+        for (place, groups) in [&mut self.by_namespace, &mut self.by_node].into_iter().enumerate() {
+            groups.move_pod(slot, from.map(|it| it[place]), to.map(|it| it[place]));
         }
     }
 
@@ -100,11 +108,11 @@ impl Indexes {
 }
 
 impl Groups {
-    pub fn move_pod(&mut self, slot: Slot, group: &mut Option<Key>, to: Option<Key>) {
-        if *group == to {
+    fn move_pod(&mut self, slot: Slot, from: Option<Name>, to: Option<Name>) {
+        if from == to {
             return;
         }
-        if let Some(from) = std::mem::replace(group, to)
+        if let Some(from) = from
             && self.0.get_mut(&from).is_some_and(|pods| pods.remove(&slot) && pods.is_empty())
         {
             self.0.remove(&from);
@@ -114,12 +122,12 @@ impl Groups {
         }
     }
 
-    pub fn pods(&self, name: &str) -> impl Iterator<Item = Slot> {
-        key(name).and_then(|key| self.0.get(&key)).into_iter().flatten().copied()
+    pub fn pods(&self, name: Option<Name>) -> impl Iterator<Item = Slot> {
+        name.and_then(|name| self.0.get(&name)).into_iter().flatten().copied()
     }
 
-    pub fn pods_outside(&self, groups: &HashSet<Key>) -> impl Iterator<Item = Slot> {
-        self.0.iter().filter(|(key, _)| !groups.contains(key)).flat_map(|(_, pods)| pods).copied()
+    pub fn names(&self) -> impl Iterator<Item = Name> {
+        self.0.keys().copied()
     }
 }
 

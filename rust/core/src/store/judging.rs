@@ -36,7 +36,7 @@ impl Store {
         entry.wants_events = pod.meta.deletion.is_some()
             || !ended && pod.containers.iter().any(|it| !it.is_running() && pod.ending(it).is_none());
         if !entry.wants_events {
-            memory.events = PodEvents::default();
+            memory.events = None;
         }
         let namespace = self.namespaces.labels(&pod.meta.namespace);
         if self.observer().is_some() {
@@ -81,7 +81,7 @@ impl Store {
     }
 
     fn observe(&self, pod: &Pod, entry: &mut Entry, memory: &Memory, now: Time) {
-        let facts = self.facts(pod, entry, &memory.events);
+        let facts = self.facts(pod, entry, memory.events());
         let judgement = judge(pod, &facts, &self.policy, now);
         let is_wanted = judgement.finding.is_some() || self.observer().is_some_and(|it| !it.only_findings);
         entry.verdict = is_wanted.then(|| observed::verdict(pod, &facts, &judgement, &self.policy, now));
@@ -107,11 +107,12 @@ impl Store {
         } else {
             memory.first_seen.update(pod, &self.policy, scope.time(now));
         }
+        let events = memory.events.as_deref().unwrap_or(PodEvents::NONE);
         let facts = Facts {
-            events: (scope.events != WatchState::Off).then_some(&memory.events),
+            events: (scope.events != WatchState::Off).then_some(events),
             setbacks: memory.setbacks.as_deref().copied().unwrap_or_default(),
             watch: (!ended).then(|| scope.watch(&memory.first_seen, now)),
-            ..self.facts(pod, entry, &memory.events)
+            ..self.facts(pod, entry, events)
         };
         let judgement = judge(pod, &facts, &self.policy, now.wall);
         let mut plan = Plan::new(pod, &facts, &judgement, now.wall);
@@ -125,14 +126,16 @@ impl Store {
 
         work.extend(plan.closed.iter().map(|closed| WorkItem::closing(pod.into(), closed.clone())));
         let is_new = plan.needs != *entry.needs();
-        if is_new {
-            entry.since = if let Occasion::Woken(at) = occasion { at } else { now.wall };
-        }
+        let since = match occasion {
+            _ if !is_new => entry.since(),
+            Occasion::Woken(at) => at,
+            _ => now.wall,
+        };
         let changes_the_pod = plan.needs.action.is_some() || plan.needs.stop;
         if plan.needs.any()
             && (is_new || occasion == Occasion::Asked || occasion == Occasion::Changed && changes_the_pod)
         {
-            plan.work(&self.mode, entry.since, work);
+            plan.work(&self.mode, since, work);
         }
 
         let mut notes = Vec::new();
@@ -140,9 +143,9 @@ impl Store {
             let was_stuck = !memory.episodes.is_empty();
             notes = self.notes_on(&plan, entry, was_stuck, &mut memory.before, &mut memory.emitted);
         }
-        entry.teardown = plan.teardown(entry.since);
+        entry.teardown = plan.teardown(since);
         let Plan { needs, wake, history, closed, .. } = plan;
-        (entry.needs, entry.wake, entry.history) = (needs.any().then(|| Box::new(needs)), wake, Some(history));
+        (entry.needs, entry.wake, entry.history) = (needs.any().then(|| Box::new((needs, since))), wake, Some(history));
         (entry.outcome, entry.member) = (Some(judgement.cause.outcome()), judgement.member);
         entry.overstaying = match entry.teardown {
             Teardown::UnderWay { until, .. } if entry.lingering => {

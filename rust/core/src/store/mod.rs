@@ -137,11 +137,10 @@ impl Store {
             found.unwrap_or_else(|| self.pods.insert(uid, Entry::new(scope, synced, self.early_events.take(uid))));
         self.update(slot, |store, entry| {
             entry.listing = listing;
-            store.indexes.by_node.move_pod(slot, &mut entry.node, key(&pod.node));
-            store.indexes.by_namespace.move_pod(slot, &mut entry.namespace, key(&pod.meta.namespace));
-            let engines = store.set_gang(slot, entry, pod);
+            let (engines, place) = (store.set_gang(slot, entry, pod), entry.bytes.place());
             // A write is conditional on the resource version, so each new one is news to a writer.
             let changed = store.pods.pack(pod, &mut entry.bytes);
+            store.indexes.move_pod(slot, place, entry.bytes.place());
             store.judge(pod, entry, now, if changed { Occasion::Changed } else { Occasion::Woken(now.wall) }, work);
             if entry.outcome.is_some() {
                 store.owners.want(engines.into_iter().flatten());
@@ -203,8 +202,7 @@ impl Store {
         let Some(mut entry) = self.pods.take(slot) else { return };
         self.indexes.remove(slot, &entry);
         self.indexes.move_timer(slot, entry.wake, None);
-        self.indexes.by_node.move_pod(slot, &mut entry.node, None);
-        self.indexes.by_namespace.move_pod(slot, &mut entry.namespace, None);
+        self.indexes.move_pod(slot, entry.bytes.place(), None);
         self.gangs.leave(&entry);
         self.gangs.move_pod(slot, &mut entry.owner, None);
         self.gangs.move_pod(slot, &mut entry.group, None);

@@ -9,9 +9,9 @@ use crate::api::namespace::{Namespace, OwnedLabels};
 #[derive(Default)]
 pub struct Namespaces {
     /// Each with the list that last showed it.
-    by_name: HashMap<Box<str>, (OwnedLabels, u32)>,
+    by_name: HashMap<Box<str>, (OwnedLabels, u16)>,
     pub state: WatchState,
-    pub listing: u32,
+    pub listing: u16,
 }
 
 impl Namespaces {
@@ -57,7 +57,7 @@ impl Store {
     }
 
     fn namespace_changed(&mut self, name: &str) {
-        self.stale.extend(self.indexes.by_namespace.pods(name));
+        self.stale.extend(self.indexes.by_namespace.pods(self.pods.find_name(name)));
         self.review_owners(Some(name));
     }
 }

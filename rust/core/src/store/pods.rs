@@ -20,12 +20,15 @@ pub struct Pods {
     ids: Ids,
 }
 
-/// A packed pod, with its two shared parts by their numbers.
+/// A packed pod, with its shared parts by their numbers.
 #[derive(Default)]
 pub struct Bytes {
     own: Box<[u8]>,
-    shared: [Slot; 2],
+    shared: [Slot; 5],
 }
+
+/// The name of a namespace or a node, by its number. That holds for as long as any pod has the name.
+pub type Name = Slot;
 
 impl Pods {
     pub fn new(ids: Ids) -> Self {
@@ -103,12 +106,12 @@ impl Pods {
     /// False if the pod is just as it was.
     pub fn pack(&mut self, pod: &Pod, into: &mut Bytes) -> bool {
         self.scratch.fill(pod, self.ids);
-        let (Packed { own, metadata, spec }, is_new) = (&self.scratch, into.own.is_empty());
+        let (Packed { own, shared }, is_new) = (&self.scratch, into.own.is_empty());
         let mut changed = *into.own != **own;
         if changed {
             into.own = own.as_slice().into();
         }
-        for (part, bytes) in into.shared.iter_mut().zip([metadata, spec]) {
+        for (part, bytes) in into.shared.iter_mut().zip(shared) {
             if is_new || self.shared.get(*part) != *bytes {
                 let before = std::mem::replace(part, self.shared.hold(bytes));
                 if !is_new {
@@ -120,11 +123,24 @@ impl Pods {
         changed
     }
 
+    /// None if no pod has it.
+    pub fn find_name(&self, name: &str) -> Option<Name> {
+        self.shared.find(name.as_bytes())
+    }
+
+    pub fn name(&self, name: Name) -> &str {
+        str::from_utf8(self.shared.get(name)).unwrap_or_default()
+    }
+
+    /// Empty if it was never packed.
+    pub fn namespace_of(&self, entry: &Entry) -> &str {
+        entry.bytes.place().map_or("", |[namespace, _]| self.name(namespace))
+    }
+
     /// None if it was never packed.
     pub fn unpack(&self, Entry { bytes, .. }: &Entry) -> Option<Pod<'static>> {
         bytes.own.first()?;
-        let [metadata, spec] = bytes.shared.map(|part| self.shared.get(part));
-        Packed { own: &*bytes.own, metadata, spec }.unpack()
+        Packed { own: &*bytes.own, shared: bytes.shared.map(|part| self.shared.get(part)) }.unpack()
     }
 
     #[allow(clippy::cast_possible_truncation)]
@@ -134,6 +150,11 @@ impl Pods {
 }
 
 impl Bytes {
+    /// Its namespace and its node. None if it was never packed.
+    pub fn place(&self) -> Option<[Name; 2]> {
+        (!self.own.is_empty()).then(|| [self.shared[0], self.shared[1]])
+    }
+
     pub fn uid(&self) -> String {
         unpack_uid(&self.own)
     }
@@ -168,7 +189,7 @@ mod tests {
         let mut pods = Pods::default();
         add(&mut pods, "a", "one");
         add(&mut pods, "ab", "one");
-        assert_eq!(pods.shared.len(), 2);
+        assert_eq!(pods.shared.len(), 5);
 
         add(&mut pods, "a", "two");
         remove(&mut pods, "a");

@@ -142,15 +142,16 @@ impl Store {
         let events = self.events_of(&meta.uid, "Pod", &meta.namespace, &meta.name).cloned();
         let slot = self.pods.push(Entry::new(0, true, events));
         self.update(slot, |store, entry| {
-            entry.namespace = key(&meta.namespace);
             store.set_gang(slot, entry, pod);
             store.judge(pod, entry, Now { wall: now, steady: Duration::ZERO }, Occasion::Changed, &mut Vec::new());
             entry.wake = None; // A single look is of one moment.
             let awaits_signals = store.signals.is_some() && entry.member.pace.is_some();
-            let is_judged_again =
-                store.keeps_ended() || entry.gangs().next().is_some() && depends_on_its_gang(pod, false);
-            let is_stuck = entry.verdict.as_ref().is_some_and(|it| it.finding.is_some()) && store.is_an_audit();
-            let is_in_a_gang = entry.is_marked || entry.member.tie != Tie::Nobody;
+            let has_a_finding = entry.verdict.as_ref().is_some_and(|it| it.finding.is_some());
+            let has_a_gang = entry.gangs().next().is_some() && depends_on_its_gang(pod, false);
+            // A gang has its members judged again if its standing changes, but a finding's words go by more than that.
+            let is_judged_again = store.keeps_ended() || has_a_gang && has_a_finding;
+            let is_stuck = has_a_finding && store.is_an_audit();
+            let is_in_a_gang = has_a_gang || entry.is_marked || entry.member.tie != Tie::Nobody;
             let is_stuck = is_stuck || pod.condition_true(ConditionKind::HangDetails).is_some();
             if is_judged_again || awaits_signals || is_stuck || is_in_a_gang || store.is_asked_after(pod, entry) {
                 store.pods.pack(pod, &mut entry.bytes);

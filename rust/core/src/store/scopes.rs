@@ -23,7 +23,7 @@ pub enum WatchState {
 /// One namespace, or all of them.
 #[derive(Clone, Debug, Default)]
 pub(super) struct Scope {
-    pub listing: u32,
+    pub listing: u16,
     pub synced: bool,
     pods: WatchState,
     pub events: WatchState,

@@ -54,12 +54,12 @@ impl Store {
         if let Some(kept) = &mut self.signals {
             kept.freed = HashSet::default();
         }
-        let (mut one_of_each, mut pods) = (HashMap::default(), Vec::new());
+        let (mut namespaces, mut pods) = (HashSet::default(), Vec::new());
         for (_, entry, pace) in self.watched_by_signals() {
-            one_of_each.insert(entry.namespace, entry);
+            namespaces.extend(entry.bytes.place().map(|[namespace, _]| namespace));
             pods.push((entry.bytes.name(), pace));
         }
-        let namespaces = one_of_each.values().filter_map(|it| Some(self.pods.unpack(it)?.meta.namespace.into_owned()));
+        let namespaces = namespaces.into_iter().map(|it| self.pods.name(it).to_owned());
         Inquiry::new(&namespaces.collect::<Vec<_>>(), &pods, matchers, now)
     }
 

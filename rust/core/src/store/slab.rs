@@ -64,11 +64,22 @@ impl Interner {
         self.parts.get(slot).map_or(&[], |part| &part.bytes)
     }
 
+    pub fn find(&self, bytes: &[u8]) -> Option<Slot> {
+        self.find_by(self.hash(bytes), bytes)
+    }
+
+    fn find_by(&self, hash: u32, bytes: &[u8]) -> Option<Slot> {
+        self.by_content.find(spread(hash), |it| it.0 == hash && self.get(it.1) == bytes).map(|it| it.1)
+    }
+
+    #[allow(clippy::cast_possible_truncation)]
+    fn hash(&self, bytes: &[u8]) -> u32 {
+        self.hasher.hash_one(bytes) as u32
+    }
+
     pub fn hold(&mut self, bytes: &[u8]) -> Slot {
-        #[allow(clippy::cast_possible_truncation)]
-        let hash = self.hasher.hash_one(bytes) as u32;
-        let found = self.by_content.find(spread(hash), |it| it.0 == hash && self.get(it.1) == bytes).copied();
-        if let Some((_, slot)) = found
+        let hash = self.hash(bytes);
+        if let Some(slot) = self.find_by(hash, bytes)
             && let Some(part) = &mut self.parts.values[slot as usize]
         {
             part.holders += 1;

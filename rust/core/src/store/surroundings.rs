@@ -64,7 +64,7 @@ impl Store {
         read: impl Fn(&Pod, &Facts, &Judgement) -> T,
     ) -> Option<T> {
         let pod = self.pods.unpack(entry)?;
-        let facts = self.facts(&pod, entry, entry.memory.as_ref().map_or(PodEvents::NONE, |memory| &memory.events));
+        let facts = self.facts(&pod, entry, entry.memory.as_ref().map_or(PodEvents::NONE, |memory| memory.events()));
         Some(read(&pod, &facts, &judge(&pod, &facts, &self.policy, now)))
     }
 

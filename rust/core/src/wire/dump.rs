@@ -1,10 +1,11 @@
-//! Takes the logs out of what `kubectl cluster-info dump` prints.
+//! Finds the logs in what `kubectl cluster-info dump` prints.
 //!
 //! A log can hold anything, the lines that mark its own end too. But each namespace's logs come together after its
 //! lists, so all is left out from the first mark that names a namespace to the last.
 
 use std::borrow::Cow;
 use std::iter::repeat_n;
+use std::ops::Range;
 use std::sync::LazyLock;
 
 use bstr::ByteSlice;
@@ -42,29 +43,37 @@ fn next_log(dump: &[u8], from: usize) -> Option<usize> {
     dump[from..].find_iter(START).map(|at| from + at).find(|&at| matches!(dump[..at].last(), Some(b'\r' | b'\n')))
 }
 
-fn without_farewell(dump: &[u8]) -> &[u8] {
+pub fn without_farewell(dump: &[u8]) -> &[u8] {
     let from = dump.len().saturating_sub(LONGEST_FAREWELL);
     let last_line = dump[from..].trim_ascii_end().rfind_byteset(b"\r\n").map(|at| from + at + 1);
     last_line.filter(|&at| dump[at..].starts_with(FAREWELL)).map_or(dump, |at| &dump[..at])
 }
 
-/// Each line stays where it was, for the sake of errors. Any other input comes back as it is.
-pub fn without_logs(input: &[u8]) -> Result<Cow<'_, [u8]>> {
-    let dump = without_farewell(input);
-    let Some(logs) = next_log(dump, 0) else { return Ok(dump.into()) };
-    let last_marks: HashMap<_, _> = marks(dump, logs).map(|it| (it.namespace, it)).collect();
+/// Where the logs are, from `from` on.
+pub fn logs_in(dump: &[u8], from: usize) -> Result<Vec<Range<usize>>> {
+    let Some(first) = next_log(dump, from) else { return Ok(Vec::new()) };
+    let last_marks: HashMap<_, _> = marks(dump, first).map(|it| (it.namespace, it)).collect();
     let last_of = |mark: Mark| last_marks.get(mark.namespace).copied();
-    let (mut kept, mut end) = (Vec::new(), 0);
+    let (mut logs, mut end) = (Vec::new(), first);
     while let Some(start) = next_log(dump, end) {
         let first = marks(dump, start).next().filter(|it| it.start == start);
         let last = first.and_then(last_of).filter(|it| it.closes && it.end > start).ok_or(Fault::CutOffInALog)?;
         if marks(&dump[..last.end], start).filter_map(last_of).any(|it| it.end > last.end) {
             return Err(Fault::TangledLogs.into());
         }
-        kept.extend_from_slice(&dump[end..start]);
-        kept.extend(repeat_n(b'\n', dump[start..last.end].find_iter(b"\n").count()));
         end = last.end;
+        logs.push(start..end);
     }
-    kept.extend_from_slice(&dump[end..]);
-    Ok(kept.into())
+    Ok(logs)
+}
+
+/// For a parser that cannot pass over them. Each line stays where it was, for the sake of errors.
+pub fn without_logs(input: &[u8]) -> Result<Cow<'_, [u8]>> {
+    let (dump, mut kept, mut end) = (without_farewell(input), Vec::new(), 0);
+    for log in logs_in(dump, 0)? {
+        kept.extend_from_slice(&dump[end..log.start]);
+        end = log.end;
+        kept.extend(repeat_n(b'\n', dump[log].find_iter(b"\n").count()));
+    }
+    Ok(if end == 0 { dump.into() } else { [&kept, &dump[end..]].concat().into() })
 }

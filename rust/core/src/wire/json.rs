@@ -2,12 +2,15 @@
 
 use std::borrow::Cow;
 
+use wide::u8x16;
+
 use super::Fault;
 use super::source::{Bytes, Raw, Result, Source, lossy};
 use crate::time::Time;
 
 /// One bit of a `u128` stands for each open bracket of a skipped value.
 pub const MAX_DEPTH: u32 = 128;
+const BLOCK: usize = 16;
 
 #[derive(Clone, Copy)]
 pub struct Json<'a> {
@@ -15,17 +18,11 @@ pub struct Json<'a> {
     index: usize,
 }
 
-const fn splat(byte: u8) -> u64 {
-    u64::from_ne_bytes([byte; 8])
-}
-
-/// Flags the bytes of `word` that end a run of plain string content. The lowest flag is exact.
+/// A bit for each byte that ends a run of plain string content.
 #[inline(always)]
-fn special_bytes(word: u64) -> u64 {
-    // Flipping bit 1 moves the quote to 0x20, next to the control characters.
-    let quote_or_control = (word ^ splat(2)).wrapping_sub(splat(0x21));
-    let backslash = (word ^ splat(b'\\')).wrapping_sub(splat(1));
-    (quote_or_control | backslash) & !word & splat(0x80)
+fn special_bytes(block: [u8; BLOCK]) -> i32 {
+    let (block, each) = (u8x16::new(block), u8x16::splat);
+    (block.cmp_eq(each(b'"')) | block.cmp_eq(each(b'\\')) | block.cmp_eq(block.min(each(b' ' - 1)))).move_mask()
 }
 
 impl<'a> Json<'a> {
@@ -41,9 +38,13 @@ impl<'a> Json<'a> {
         self.input[..self.index].split(|&byte| byte == b'\n').count()
     }
 
+    pub fn go_to(&mut self, position: usize) {
+        self.index = position.min(self.input.len());
+    }
+
     #[inline(always)]
-    fn word(&self) -> Option<u64> {
-        self.input.get(self.index..)?.first_chunk().copied().map(u64::from_le_bytes)
+    fn next<const N: usize>(&self) -> Option<[u8; N]> {
+        self.input.get(self.index..)?.first_chunk().copied()
     }
 
     /// Runs a slow path on a copy, so that the caller's cursor can stay in registers.
@@ -71,7 +72,9 @@ impl<'a> Json<'a> {
                 byte => return Ok(byte),
             }
             // Indentation is most of what kubectl prints.
-            self.index += self.word().map_or(0, |word| (word ^ splat(b' ')).trailing_zeros() as usize / 8);
+            self.index += self
+                .next()
+                .map_or(0, |block| u8x16::new(block).cmp_eq(u8x16::splat(b' ')).move_mask().trailing_ones() as usize);
         }
     }
 
@@ -100,26 +103,31 @@ impl<'a> Json<'a> {
     /// Moves from after an opening quote to after the closing one. True if there were escapes.
     #[inline(always)]
     fn pass_string(&mut self) -> Result<bool> {
-        while let Some(word) = self.word() {
-            let flags = special_bytes(word);
-            if flags != 0 {
-                self.index += flags.trailing_zeros() as usize / 8;
-                if self.input[self.index] != b'"' {
-                    break;
-                }
-                self.index += 1;
-                return Ok(false);
+        let mut escaped = false;
+        while let Some(block) = self.next() {
+            let flags = special_bytes(block);
+            if flags == 0 {
+                self.index += BLOCK;
+                continue;
             }
-            self.index += 8;
+            self.index += flags.trailing_zeros() as usize;
+            match self.input[self.index..] {
+                [b'"', ..] => {
+                    self.index += 1;
+                    return Ok(escaped);
+                }
+                [b'\\', b'"', ..] => (self.index, escaped) = (self.index + 2, true),
+                _ => break,
+            }
         }
-        self.aside(Self::pass_awkward_string)
+        Ok(self.aside(Self::pass_awkward_string)? || escaped)
     }
 
     fn pass_awkward_string(&mut self) -> Result<bool> {
         let mut escaped = false;
         loop {
-            while self.word().is_some_and(|word| special_bytes(word) == 0) {
-                self.index += 8;
+            while self.next().is_some_and(|block| special_bytes(block) == 0) {
+                self.index += BLOCK;
             }
             loop {
                 match self.next_byte()? {
@@ -172,6 +180,11 @@ impl<'a> Json<'a> {
     fn pass_key(&mut self) -> Result {
         self.require(b'"', Fault::Syntax("a key in double quotes"))?;
         self.pass_string()?;
+        // Most keys that are skipped are those of `managedFields`, whose values are empty.
+        while self.next() == Some(*br#":{},""#) {
+            self.index += 5;
+            self.pass_string()?;
+        }
         self.require(b':', Fault::Syntax("a colon"))
     }
 

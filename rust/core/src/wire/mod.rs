@@ -19,7 +19,7 @@ mod source;
 mod watch;
 mod yaml;
 
-pub use dump::without_logs;
+pub(crate) use dump::{logs_in, without_farewell};
 pub use error::{Error, Fault};
 pub(crate) use json::Json;
 pub use list::{ListDecoder, PageEnd};

@@ -5,6 +5,7 @@ use std::io::Write;
 use foldhash::HashMap;
 use saphyr_parser::{Event, Parser, ScalarStyle, Tag};
 
+use super::dump::without_logs;
 use super::json::{Json, MAX_DEPTH};
 use super::{Source, fields};
 use crate::fingerprint;
@@ -19,6 +20,7 @@ type Result<T = ()> = std::result::Result<T, String>;
 
 /// One line of JSON for each document. The error is a whole complaint.
 pub fn yaml_to_json(input: &[u8]) -> Result<Vec<u8>> {
+    let input = &*without_logs(input).map_err(|error| error.to_string())?;
     if input.len() > MAX_BYTES {
         return Err("the input is not JSON, and YAML is limited to 64 MiB".into());
     }

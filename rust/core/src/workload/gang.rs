@@ -3,68 +3,12 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use super::idleness::{IdleKind, IdleMembers, Idleness, Observed};
+use super::idleness::{IdleKind, IdleMembers, Idleness};
 use super::stacks::Diagnosis;
-use super::{Part, Terms};
+use super::{Blocked, Member, Part, Progress, Seat, Terms, Tie};
 use crate::api::pod::Phase;
 use crate::fingerprint;
-use crate::signals::Pace;
 use crate::time::Time;
-
-/// What a pod means for the hung members of its gang. The later is the livelier.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Progress {
-    #[default]
-    NotRunning,
-    Hung,
-    /// The agent has stated that it is hung, but not lately.
-    Unconfirmed,
-    AtWork,
-}
-
-/// What a gang counts of one pod.
-#[derive(Clone, Debug, Default)]
-pub struct Member {
-    pub progress: Progress,
-    pub phase: Phase,
-    /// Whether its work has succeeded, if that is settled and the pod has not ended.
-    pub lingers: Option<bool>,
-    pub tie: Tie,
-    /// By its built-in finding, whatever a rule calls that.
-    pub has_not_started: bool,
-    pub seat: Option<Box<Seat>>,
-    pub blocked: Option<Box<Blocked>>,
-    /// When lastcall failed it, if that was for a hang of the whole gang.
-    pub failed_with_gang: Option<Time>,
-    /// None unless Prometheus is to be asked about it.
-    pub pace: Option<Pace>,
-    /// It runs and may have GPUs, or it is on its way and may be waited for. Only with signals.
-    pub counts_for_gpus: bool,
-    pub observed: Option<Box<Observed>>,
-}
-
-/// The pods that one can only make progress with.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub enum Tie {
-    #[default]
-    Nobody,
-    Siblings,
-    Group,
-}
-
-/// A pod's place in a group.
-#[derive(Clone, Debug)]
-pub struct Seat {
-    pub part: Part,
-    pub pool: Box<str>,
-    /// It does its share of the work, or has done it.
-    pub is_up: bool,
-    /// The others are enough without it.
-    pub is_spare: bool,
-    /// Set once it has ended, and nothing will replace it.
-    pub end: Option<Time>,
-    pub name: Box<str>,
-}
 
 /// A member that has failed for good. The earliest sorts first.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -73,14 +17,6 @@ pub struct Failure {
     pub pod: Box<str>,
     pub pool: Box<str>,
     pub part: Part,
-}
-
-/// A rank that is not going to start by itself. The one that has waited longest sorts first.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Blocked {
-    pub since: Time,
-    pub rank: u32,
-    pub finding: &'static str,
 }
 
 /// A rank that the others may be waiting for in vain.
@@ -130,7 +66,7 @@ pub enum StackNews {
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Standing(Option<(Progress, Option<Time>, bool)>, bool, [usize; 5], u64);
+pub struct Standing(Option<(Progress, Option<Time>, bool)>, bool, [u32; 5], u64);
 
 #[derive(Debug, Default)]
 struct Seats {
@@ -154,16 +90,6 @@ struct Troubles {
     /// With the number of pods, as an old and a new one can have the same rank.
     blocked: BTreeMap<Blocked, u32>,
     last_failure: BTreeMap<u32, Time>,
-}
-
-impl Progress {
-    pub fn is_stated_hung(self) -> bool {
-        matches!(self, Self::Hung | Self::Unconfirmed)
-    }
-
-    pub fn may_be_at_work(self) -> bool {
-        matches!(self, Self::AtWork | Self::Unconfirmed)
-    }
 }
 
 impl Gang {
@@ -191,8 +117,8 @@ impl Gang {
 
     pub fn join(&mut self, member: &Member) {
         self.count(member, 1);
-        self.failed_as_hung = self.failed_as_hung.max(member.failed_with_gang);
-        if let Some(blocked) = &member.blocked {
+        self.failed_as_hung = self.failed_as_hung.max(member.particulars().failed_with_gang);
+        if let Some(blocked) = &member.particulars().blocked {
             *self.troubles.get_or_insert_default().blocked.entry(**blocked).or_default() += 1;
         }
     }
@@ -200,7 +126,7 @@ impl Gang {
     /// `member` must be just as it joined.
     pub fn leave(&mut self, member: &Member) {
         self.count(member, -1);
-        if let Some((blocked, troubles)) = member.blocked.as_deref().zip(self.troubles.as_mut())
+        if let Some((blocked, troubles)) = member.particulars().blocked.as_deref().zip(self.troubles.as_mut())
             && let Some(pods @ 2..) = troubles.blocked.remove(blocked)
         {
             troubles.blocked.insert(*blocked, pods - 1);
@@ -223,10 +149,10 @@ impl Gang {
         for (count, _) in counts.into_iter().filter(|(_, applies)| *applies) {
             *count = count.saturating_add_signed(step);
         }
-        if let Some(observed) = &member.observed {
+        if let Some(observed) = &member.particulars().observed {
             self.idle.get_or_insert_default().count(observed, step);
         }
-        if let Some(seat) = &member.seat {
+        if let Some(seat) = &member.particulars().seat {
             self.seats.get_or_insert_default().count(seat, member.phase == Phase::Failed, step);
         }
     }
@@ -320,10 +246,10 @@ impl Gang {
         // A long queue of ranks changes its longest-waiting one all the time, which is no news to those that run.
         let is_blocked = self.dead_rank(Terms::NONE).is_some();
         let seats = self.seats.as_ref().map_or([0; 5], |seats| {
-            let (Pool { up, alive }, failures) = (self.pool(""), seats.failures.len());
+            let (Pool { up, alive }, failures) = (self.pool(""), seats.failures.len().try_into().unwrap_or(u32::MAX));
             // With everyone up, no minimum matters.
             let counts = if up == self.size { [0, 0] } else { [up, alive] };
-            [counts[0] as usize, counts[1] as usize, seats.drivers as usize, seats.ended_drivers as usize, failures]
+            [counts[0], counts[1], seats.drivers, seats.ended_drivers, failures]
         });
         let has_a_hang = self.unconfirmed + self.hung > 0 || self.wants_a_diagnosis();
         let hang = has_a_hang.then(|| (self.progress(), self.failed_as_hung, self.wants_a_diagnosis()));

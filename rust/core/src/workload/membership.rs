@@ -10,6 +10,16 @@ pub(super) struct Mark {
     pub read: for<'p> fn(&'p Pod<'p>, &'p str) -> Membership<'p>,
 }
 
+/// A bit for the length of each mark's key, which rules most labels out.
+const MARK_LENGTHS: u64 = {
+    let (mut lengths, mut place) = (0, 0);
+    while place < MARKS.len() {
+        lengths |= 1 << (MARKS[place].key.len() % 64);
+        place += 1;
+    }
+    lengths
+};
+
 #[derive(Clone, Copy, Debug)]
 pub struct Membership<'p> {
     /// The object that they name.
@@ -82,7 +92,8 @@ impl<'p> Membership<'p> {
     };
 
     pub fn of(pod: &'p Pod<'p>) -> Option<Self> {
-        let marks = pod.meta.labels.iter().chain(&pod.meta.annotations).filter_map(|(key, value)| {
+        let pairs = pod.meta.labels.iter().chain(&pod.meta.annotations);
+        let marks = pairs.filter(|(key, _)| MARK_LENGTHS >> (key.len() % 64) & 1 == 1).filter_map(|(key, value)| {
             Some((MARKS.iter().position(|mark| mark.key == key).filter(|_| !value.is_empty())?, value))
         });
         let marked = || marks.min().map(|(place, value)| (MARKS[place].read)(pod, value));

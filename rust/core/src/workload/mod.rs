@@ -8,6 +8,7 @@ mod behaviour;
 mod engines;
 mod gang;
 mod idleness;
+mod member;
 mod membership;
 mod owner;
 mod pods;
@@ -18,8 +19,9 @@ mod terms;
 pub use attempt::{Attempt, Ending, first_to_fail};
 pub use behaviour::{Admission, Behaviour, Deletion, Line, Summary, Surroundings};
 pub use engines::{ENGINES, Engine, Nature, PodTraits};
-pub use gang::{Blocked, DeadRank, Failure, Gang, Member, Progress, Seat, StackNews, Standing, Tie};
+pub use gang::{DeadRank, Failure, Gang, StackNews, Standing};
 pub use idleness::{IdleKind, Idleness, Observed};
+pub use member::{Blocked, Member, Particulars, Progress, Seat, Tie};
 pub use membership::{Membership, Minimum, Part, Purpose, Replacement, Sequel};
 pub use owner::{Owner, is_telling, telling_labels};
 pub use pods::{

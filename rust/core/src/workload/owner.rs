@@ -1,5 +1,7 @@
 //! An object of an engine's kind, as it is kept.
 
+use compact_str::CompactString;
+
 use super::engines::{Reading, kueue};
 use super::{Behaviour, Engine, Nature, Terms, gang_selector};
 use crate::api::meta::{Labels, Meta, OwnerRef};
@@ -15,8 +17,8 @@ const MAX_KEYS: usize = 32;
 #[derive(Debug)]
 pub struct Owner {
     pub engine: &'static Engine,
-    pub namespace: Box<str>,
-    pub name: Box<str>,
+    pub namespace: CompactString,
+    pub name: CompactString,
     /// Empty for a manifest.
     pub uid: Box<str>,
     pub parent: Option<Box<OwnerRef>>,

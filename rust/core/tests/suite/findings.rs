@@ -213,7 +213,7 @@ fn an_audit_has_a_row_for_each_workload_dearest_first() {
 
     assert_eq!(gist(&rows), ["Pod/gpu Outlived gpu", "CronJob/nightly Outlived a,b", "Pod/queued Unscheduled queued"]);
     assert_eq!((rows[1].found.held.get("cpu"), rows[1].found.held.get("memory")), (32_000, 1000 << 30));
-    assert_eq!((rows[0].held_for.gpus(), rows[2].found.held.0.len()), (3_600_000, 0));
+    assert_eq!((rows[0].held_for.gpus(), rows[2].found.held.iter().count()), (3_600_000, 0));
 }
 
 #[test]
@@ -307,7 +307,7 @@ fn the_controller_tells_of_stuck_work_and_counts_it_while_it_lasts() {
     assert_eq!((trouble(&work), stuck_reports(&work)), (Some(FindingKind::Outlived), vec![vec!["ours".into()]]));
     assert_eq!((stuck_pods(&watch.store, &FindingKind::Outlived), watch.store.census().held.get("cpu")), (1, 2000));
     watch.event("DELETED", &outlived, 700);
-    assert_eq!((stuck_pods(&watch.store, &FindingKind::Outlived), watch.store.census().held.0.len()), (0, 0));
+    assert_eq!((stuck_pods(&watch.store, &FindingKind::Outlived), watch.store.census().held.iter().count()), (0, 0));
 }
 
 #[test]

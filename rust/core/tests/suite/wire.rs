@@ -1,7 +1,7 @@
 use std::time::Duration;
 
 use lastcall_core::api;
-use lastcall_core::api::pod::Packed;
+use lastcall_core::api::pod::{Ids, Packed};
 use lastcall_core::api::saved::read_saved;
 use lastcall_core::plan::{Installation, Mode};
 use lastcall_core::policy::Policy;
@@ -172,7 +172,9 @@ proptest! {
     fn a_packed_pod_reads_back_whole(pod in any_pod()) {
         let saved = pod.0.to_string();
         let pod = lastcall_core::wire::read_object::<api::pod::Pod>(saved.as_bytes()).unwrap();
-        prop_assert_eq!(Packed::of(&pod).unpack(), Some(pod));
+        let mut packed = Packed::default();
+        packed.fill(&pod, Ids::Whole);
+        prop_assert_eq!(Packed { own: &*packed.own, shared: packed.shared.each_ref().map(|it| &**it) }.unpack(), Some(pod));
     }
 }
 

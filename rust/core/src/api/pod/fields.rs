@@ -127,6 +127,13 @@ impl<'p, 'a> Draft<'p, 'a> {
     }
 }
 
+/// A new last element, to be read in place. These are too large to be worth moving.
+fn pushed<T: Default>(list: &mut Vec<T>) -> &mut T {
+    let place = list.len();
+    list.resize_with(place + 1, T::default);
+    &mut list[place]
+}
+
 fn restart_policy<'a>(source: &mut impl Source<'a>) -> Result<Option<RestartPolicy>> {
     Ok(match &*source.bytes()? {
         b"" => None,
@@ -138,7 +145,8 @@ fn restart_policy<'a>(source: &mut impl Source<'a>) -> Result<Option<RestartPoli
 }
 
 fn container<'a>(source: &mut impl Source<'a>, init: bool, into: &mut Vec<Container<'a>>) -> Result {
-    let (mut it, mut program) = (Container { init, ..Container::default() }, None);
+    let (it, mut program) = (pushed(into), None);
+    it.init = init;
     fields!(source {
         1 "name" => it.name = source.text()?,
         2 "image" => it.image = source.text()?,
@@ -162,7 +170,6 @@ fn container<'a>(source: &mut impl Source<'a>, init: bool, into: &mut Vec<Contai
     })?;
     it.expands_program = program.is_some_and(|word| word.contains(&b'$'));
     it.exec_probe |= it.probes.iter().any(|probe| probe.exec);
-    into.push(it);
     Ok(())
 }
 
@@ -277,40 +284,49 @@ fn condition<'a>(source: &mut impl Source<'a>, into: &mut Vec<Condition<'a>>) ->
 }
 
 fn container_status<'a>(source: &mut impl Source<'a>, into: &mut Vec<NamedStatus<'a>>) -> Result {
-    let NamedStatus { mut name, mut image, mut status } = NamedStatus::default();
+    let NamedStatus { name, image, status } = pushed(into);
     fields!(source {
-        1 "name" => name = source.bytes()?,
-        2 "state" => status.state = state(source)?,
-        3 "lastState" => if let State::Terminated(exit) = state(source)? { status.last_exit = Some(exit) },
+        1 "name" => *name = source.bytes()?,
+        2 "state" => state(source, &mut status.state)?,
+        3 "lastState" => {
+            let mut last = State::Unreported;
+            state(source, &mut last)?;
+            if let State::Terminated(exit) = last {
+                status.last_exit = Some(exit);
+            }
+        },
         5 "restartCount" => status.restarts = source.int32()?,
-        6 "image" => image = source.bytes()?,
+        6 "image" => *image = source.bytes()?,
         8 "containerID" => status.id = source.text()?,
         9 "started" => status.started = source.bool()?,
         10 "allocatedResources" => status.granted.read(source)?,
         11 "resources" => fields!(source { 2 "requests" => status.granted.read(source)? })?,
         15 "stopSignal" => status.stop_signal = source.text()?,
-    })?;
-    into.push(NamedStatus { name, image, status });
-    Ok(())
+    })
 }
 
-fn state<'a>(source: &mut impl Source<'a>) -> Result<State<'a>> {
-    let mut states = [None, None, None];
+/// A careless patch can leave several set. The liveliest wins.
+fn state<'a>(source: &mut impl Source<'a>, state: &mut State<'a>) -> Result {
     fields!(source {
         1 "waiting" => {
             let (mut reason, mut message) = Default::default();
             fields!(source { 1 "reason" => reason = source.text()?, 2 "message" => message = source.text()? })?;
-            states[1] = Some(State::Waiting { reason, message });
+            if !matches!(state, State::Running { .. }) {
+                *state = State::Waiting { reason, message };
+            }
         },
         2 "running" => {
             let mut since = None;
             fields!(source { 1 "startedAt" => since = source.time()? })?;
-            states[0] = Some(State::Running { since });
+            *state = State::Running { since };
         },
-        3 "terminated" => states[2] = Some(State::Terminated(exit(source)?)),
-    })?;
-    // A careless patch can leave several set. The liveliest wins.
-    Ok(states.into_iter().flatten().next().unwrap_or_default())
+        3 "terminated" => {
+            let exit = exit(source)?;
+            if !matches!(state, State::Running { .. } | State::Waiting { .. }) {
+                *state = State::Terminated(exit);
+            }
+        },
+    })
 }
 
 fn exit<'a>(source: &mut impl Source<'a>) -> Result<Exit<'a>> {

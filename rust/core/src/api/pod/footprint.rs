@@ -35,16 +35,16 @@ impl Pod<'_> {
             }
         }
         sum.raise_to(&peak);
-        sum.0.append(&mut Resources::from(&self.pod_level_requests).0);
+        sum.overlay(&Resources::from(&self.pod_level_requests));
         sum.add(&Resources::from(&self.overhead));
         sum
     }
 
     /// During a resize, the larger of the old and the new. One that the node can never grant does not count.
     fn requests_of(&self, container: &Container) -> Resources {
-        let (mut own, mut granted) = (Resources::from(&container.requests), Resources::from(&container.status.granted));
+        let (mut own, granted) = (Resources::from(&container.requests), Resources::from(&container.status.granted));
         if self.condition_true(ConditionKind::ResizePending).is_some_and(|it| it.reason == "Infeasible") {
-            own.0.append(&mut granted.0);
+            own.overlay(&granted);
         }
         own.raise_to(&granted);
         own

@@ -112,8 +112,10 @@ pub struct Condition<'a> {
     pub kind: ConditionKind,
     /// None is `Unknown`.
     pub status: Option<bool>,
+    #[serde(skip)]
     pub since: Option<Time>,
     /// When it was last confirmed.
+    #[serde(skip)]
     pub probed: Option<Time>,
     pub reason: Text<'a>,
     pub message: Text<'a>,
@@ -193,6 +195,7 @@ pub enum State<'a> {
         message: Text<'a>,
     },
     Running {
+        #[serde(skip)]
         since: Option<Time>,
     },
     Terminated(Exit<'a>),
@@ -204,6 +207,7 @@ pub struct Exit<'a> {
     pub signal: i32,
     pub reason: Text<'a>,
     pub message: Text<'a>,
+    #[serde(skip)]
     pub at: Option<Time>,
 }
 

@@ -1,23 +1,20 @@
-//! A pod as a few hundred bytes, in three parts, so that pods of one workload can share two of them.
-
-use std::borrow::Cow;
+//! A pod as a few hundred bytes, in parts, so that it can share most of them with other pods.
 
 use postcard::ser_flavors::Flavor;
 use serde::{Deserialize, Serialize};
 
-use super::{Condition, Container, Phase, Pod, Status};
-use crate::api::compact::{self, Id};
+use super::{Container, Pod, State, Status};
+use crate::api::compact::Id;
 use crate::time::Time;
-use crate::wire::Text;
+use crate::wire::{Text, lossy};
 
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Packed<B> {
-    /// Its identity and status. It starts with [`pack_uid`]'s bytes.
+    /// Its names, IDs and times. It starts with [`pack_uid`]'s bytes.
     pub own: B,
-    /// What the pods of one Job have in common.
-    pub metadata: B,
-    /// What the pods of one template have in common.
-    pub spec: B,
+    /// The names of its namespace and its node, as they are. Then what it has in common with the pods of its owner, with
+    /// those of its template, and with those in its state.
+    pub shared: [B; 5],
 }
 
 /// How much of its containers' IDs is kept. Only a search for their processes takes all of it.
@@ -28,21 +25,50 @@ pub enum Ids {
     Abridged,
 }
 
-/// The fields that the models leave out when they are serialised. The ID and the status of each container follow it.
-#[derive(Serialize, Deserialize)]
-struct Own<'o, 'a> {
-    #[serde(with = "compact")]
-    uid: Text<'o>,
-    name: Text<'o>,
-    resource_version: Text<'o>,
-    created: Option<Time>,
-    deletion: Option<Time>,
-    node: Text<'o>,
-    phase: Phase,
-    reason: Text<'o>,
-    message: Text<'o>,
-    start_time: Option<Time>,
-    conditions: Cow<'o, [Condition<'a>]>,
+/// Calls `$visit` with each time in a pod, by `&` or by `&mut`. The models leave them out when they are serialised.
+macro_rules! each_time {
+    ($pod:ident, $visit:expr, $($by:tt)+) => {{
+        let mut visit = $visit;
+        visit($($by)+ $pod.meta.created);
+        visit($($by)+ $pod.meta.deletion);
+        visit($($by)+ $pod.start_time);
+        for condition in $($by)+ $pod.conditions {
+            visit($($by)+ condition.since);
+            visit($($by)+ condition.probed);
+        }
+        for Container { status, .. } in $($by)+ $pod.containers {
+            match $($by)+ status.state {
+                State::Running { since } => visit(since),
+                State::Terminated(exit) => visit($($by)+ exit.at),
+                State::Waiting { .. } | State::Unreported => {}
+            }
+            if let Some(exit) = $($by)+ status.last_exit {
+                visit($($by)+ exit.at);
+            }
+        }
+    }};
+}
+
+/// A pod's times lie close together, so each is kept as its distance from the one before. Those are odd, and 0 is none.
+#[derive(Default)]
+struct Deltas {
+    last: i64,
+}
+
+impl Deltas {
+    fn encode(&mut self, time: Option<Time>) -> i64 {
+        time.map_or(0, |time| (time.millis() - std::mem::replace(&mut self.last, time.millis())) << 1 | 1)
+    }
+
+    fn decode(&mut self, delta: i64) -> Option<Time> {
+        self.last += delta >> 1;
+        (delta != 0).then(|| Time::from_millis(self.last))
+    }
+}
+
+/// Its value is the same for every pod of a template. Others can name the owner, or number the pod.
+fn is_a_setting(key: &str) -> bool {
+    key.starts_with("lastcall/")
 }
 
 fn append(bytes: &mut Vec<u8>, value: &impl Serialize) {
@@ -78,6 +104,12 @@ fn append(bytes: &mut Vec<u8>, value: &impl Serialize) {
     }
 }
 
+fn take<'b, T: Deserialize<'b>>(bytes: &mut &'b [u8]) -> Option<T> {
+    let value;
+    (value, *bytes) = postcard::take_from_bytes(bytes).ok()?;
+    Some(value)
+}
+
 /// No UID's bytes are the start of another's.
 pub fn pack_uid(uid: &str, into: &mut Vec<u8>) {
     into.clear();
@@ -85,55 +117,56 @@ pub fn pack_uid(uid: &str, into: &mut Vec<u8>) {
 }
 
 impl Packed<Vec<u8>> {
-    pub fn of(pod: &Pod) -> Self {
-        let mut packed = Self::default();
-        packed.fill(pod, Ids::Whole);
-        packed
-    }
-
     /// Reuses its allocations.
     pub fn fill(&mut self, pod: &Pod, ids: Ids) {
-        let meta = &pod.meta;
-        let own = Own {
-            uid: (&*meta.uid).into(),
-            name: (&*meta.name).into(),
-            resource_version: (&*meta.resource_version).into(),
-            created: meta.created,
-            deletion: meta.deletion,
-            node: (&*pod.node).into(),
-            phase: pod.phase,
-            reason: (&*pod.reason).into(),
-            message: (&*pod.message).into(),
-            start_time: pod.start_time,
-            conditions: (&pod.conditions).into(),
-        };
-        for part in [&mut self.own, &mut self.metadata, &mut self.spec] {
-            part.clear();
+        self.shared.iter_mut().for_each(Vec::clear);
+        let (meta, Self { own, shared: [namespace, node, metadata, template, state] }) = (&pod.meta, self);
+        pack_uid(&meta.uid, own);
+        append(own, &(&meta.name, &meta.resource_version, meta.annotation_bytes));
+        namespace.extend_from_slice(meta.namespace.as_bytes());
+        node.extend_from_slice(pod.node.as_bytes());
+        append(metadata, meta);
+        append(template, pod);
+        append(state, &(pod.phase, &pod.reason, &pod.message, &pod.conditions));
+        for pairs in [&meta.labels, &meta.annotations] {
+            append(template, &pairs.len());
+            for (key, value) in pairs {
+                append(template, key);
+                append(if is_a_setting(key) { &mut *template } else { &mut *metadata }, value);
+            }
         }
-        append(&mut self.own, &own);
         for Container { status, .. } in &pod.containers {
-            let id = if ids == Ids::Whole { Id::of(&status.id) } else { Id::abridged(&status.id) };
-            append(&mut self.own, &(id, status));
+            append(own, &if ids == Ids::Whole { Id::of(&status.id) } else { Id::abridged(&status.id) });
+            append(state, status);
         }
-        append(&mut self.metadata, meta);
-        append(&mut self.spec, pod);
+        let mut deltas = Deltas::default();
+        each_time!(pod, |time: &Option<Time>| append(own, &deltas.encode(*time)), &);
     }
 }
 
-impl<B: AsRef<[u8]>> Packed<B> {
-    pub fn unpack(&self) -> Option<Pod<'static>> {
-        let mut pod: Pod = postcard::from_bytes(self.spec.as_ref()).ok()?;
-        pod.meta = postcard::from_bytes(self.metadata.as_ref()).ok()?;
-        let (own, mut rest): (Own, _) = postcard::take_from_bytes(self.own.as_ref()).ok()?;
-        for container in &mut pod.containers {
-            let ((id, status), after) = postcard::take_from_bytes::<(Id, Status)>(rest).ok()?;
-            (container.status, rest) = (Status { id: id.text().into(), ..status }, after);
-        }
+impl Packed<&[u8]> {
+    pub fn unpack(mut self) -> Option<Pod<'static>> {
+        let Self { own, shared: [namespace, node, metadata, template, state] } = &mut self;
+        let mut pod = Pod { meta: take(metadata)?, ..take(template)? };
         let meta = &mut pod.meta;
-        (meta.uid, meta.name, meta.resource_version) = (own.uid, own.name, own.resource_version);
-        (meta.created, meta.deletion, pod.node, pod.phase) = (own.created, own.deletion, own.node, own.phase);
-        (pod.reason, pod.message, pod.start_time) = (own.reason, own.message, own.start_time);
-        pod.conditions = own.conditions.into_owned();
+        meta.uid = take::<Id>(own)?.text().into();
+        (meta.name, meta.resource_version, meta.annotation_bytes) = take(own)?;
+        [meta.namespace, pod.node] = [namespace, node].map(|name| lossy(name.to_vec().into()));
+        (pod.phase, pod.reason, pod.message, pod.conditions) = take(state)?;
+        for pairs in [&mut meta.labels, &mut meta.annotations] {
+            let count = take(template)?;
+            pairs.reserve_exact(count);
+            for _ in 0..count {
+                let key: Text = take(template)?;
+                let value = take(if is_a_setting(&key) { &mut *template } else { &mut *metadata })?;
+                pairs.push((key, value));
+            }
+        }
+        for container in &mut pod.containers {
+            container.status = Status { id: take::<Id>(own)?.text().into(), ..take(state)? };
+        }
+        let mut deltas = Deltas::default();
+        each_time!(pod, |time: &mut Option<Time>| *time = take(own).and_then(|it| deltas.decode(it)), &mut);
         Some(pod)
     }
 }

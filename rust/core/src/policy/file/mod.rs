@@ -132,6 +132,8 @@ pub enum Pattern {
     Anything,
     /// Such as `ErrImagePull|ImagePullBackOff`, which needs no regular expression.
     OneOf(Vec<Box<str>>),
+    /// Nor does one such as `train-.*`.
+    Prefix(Box<str>),
     Regex(Regex),
 }
 
@@ -144,6 +146,7 @@ impl Pattern {
         match self {
             Self::Anything => true,
             Self::OneOf(words) => words.iter().any(|word| **word == *text),
+            Self::Prefix(prefix) => text.strip_prefix(&**prefix).is_some_and(|rest| !rest.contains('\n')),
             Self::Regex(regex) => regex.is_match(text),
         }
     }

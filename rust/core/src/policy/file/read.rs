@@ -208,14 +208,16 @@ fn pattern(node: &Node, key: &str, cost: &mut u64) -> Result<Pattern> {
         } else if *cost > MAX_COST {
             return Err(format!("simpler, as the file's patterns may have {MAX_COST} classes in all"));
         }
-        // Alone first, as the brackets around it could make up for its own.
-        let anywhere = compile(text)?;
+        let is_plain = |word: &str| word.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'-');
         if matches!(key, "message" | "notMessage") {
-            Ok(Pattern::Regex(anywhere))
-        } else if text.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-|".contains(&byte)) {
+            compile(text).map(Pattern::Regex)
+        } else if text.split('|').all(is_plain) {
             Ok(Pattern::OneOf(text.split('|').map(Into::into).collect()))
+        } else if let Some(prefix) = text.strip_suffix(".*").filter(|prefix| is_plain(prefix)) {
+            Ok(Pattern::Prefix(prefix.into()))
         } else {
-            compile(&format!("^(?:{text})$")).map(Pattern::Regex)
+            // Alone first, as the brackets around it could make up for its own.
+            compile(text).and_then(|_| compile(&format!("^(?:{text})$"))).map(Pattern::Regex)
         }
     });
     Ok(pattern?.unwrap_or(Pattern::Anything))

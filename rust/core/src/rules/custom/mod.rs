@@ -126,7 +126,7 @@ fn watched(rule: &Rule) -> Duration {
 }
 
 fn reason(rule: &Rule, retryable: bool) -> Reason {
-    Reason::Other { name: (*rule.name).into(), outcome: Outcome::Failed, retryable: Some(retryable) }
+    Reason::Other { name: rule.name.clone(), outcome: Outcome::Failed, retryable: Some(retryable) }
 }
 
 fn ran_too_long(rule: &Arc<Rule>, held: Held, retryable: bool) -> Cause {

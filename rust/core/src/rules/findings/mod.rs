@@ -133,9 +133,7 @@ impl Finding {
 }
 
 pub fn held_by(pod: &Pod) -> Resources {
-    let mut held = if pod.node.is_empty() || pod.phase.is_terminal() { Resources::default() } else { pod.requests() };
-    held.0.retain(|_, amount| *amount > 0);
-    held
+    if pod.node.is_empty() || pod.phase.is_terminal() { Resources::default() } else { pod.requests().without_zeros() }
 }
 
 pub(super) fn find(context: &RuleContext, cause: &Cause, hold: Option<Hold>) -> Option<Finding> {

@@ -72,6 +72,7 @@ impl Store {
             match judgement.built_in_finding.as_ref().filter(|_| may_fail || plan.needs.dry_run && is_due) {
                 Some(it) if is_due || before.as_ref().is_none_or(|before| before.kind != it.kind) => {
                     *before = judgement.verdict(pod, facts).about(&it.kind).finding;
+                    before.iter_mut().flat_map(|it| [&mut it.message, &mut it.hint]).for_each(String::shrink_to_fit);
                 }
                 Some(_) => {}
                 None => *before = None,

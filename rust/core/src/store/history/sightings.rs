@@ -26,8 +26,7 @@ const TO_END: Duration = Duration::from_secs(60);
 const MAX_LABELS: usize = 32;
 
 pub(super) fn holder(pod: &Pod, since: Time) -> Holder {
-    let mut held = if pod.node.is_empty() { Resources::default() } else { pod.requests() };
-    held.0.retain(|_, amount| *amount > 0);
+    let held = if pod.node.is_empty() { Resources::default() } else { pod.requests().without_zeros() };
     let (name, uid, node) = (pod.meta.name.to_string(), pod.meta.uid.to_string(), pod.node.to_string());
     // A saved pod may have no UID.
     Holder { uid: if uid.is_empty() { name.clone() } else { uid }, name, node, held: held.in_units(), since }
