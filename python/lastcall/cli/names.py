@@ -1,12 +1,15 @@
 """The names of a cluster's objects, for a shell to complete."""
 
 import contextlib
+from typing import TYPE_CHECKING
 
 import click
-from click.shell_completion import CompletionItem
 
 from lastcall import _core
 from lastcall.errors import LastcallError
+
+if TYPE_CHECKING:
+    from click.shell_completion import CompletionItem
 
 _TIMEOUT = 3.0
 _MOST = 2000
@@ -14,9 +17,11 @@ _MOST = 2000
 
 def complete(
     context: click.Context, resource: str, prefix: str, incomplete: str, api: str | None = None
-) -> list[CompletionItem]:
+) -> list["CompletionItem"]:
     """Whatever goes wrong, it offers nothing and says nothing."""
     import asyncio
+
+    from click.shell_completion import CompletionItem
 
     from lastcall.kube.client import METADATA, Client
     from lastcall.kube.credentials import Connection, Credentials

@@ -3,16 +3,18 @@
 import math
 import os
 import re
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
-from click.shell_completion import CompletionItem
 
 from lastcall import _core
 from lastcall.cli import names
 from lastcall.errors import InputError
 from lastcall.library.period import period_of
 from lastcall.library.target import Kind, is_spelt, resource, singular
+
+if TYPE_CHECKING:
+    from click.shell_completion import CompletionItem
 
 
 class Duration(click.ParamType[float]):
@@ -80,7 +82,7 @@ class Name(click.ParamType[str]):
 
 
 class Namespace(Name):
-    def shell_complete(self, ctx: click.Context, param: click.Parameter, incomplete: str) -> list[CompletionItem]:
+    def shell_complete(self, ctx: click.Context, param: click.Parameter, incomplete: str) -> list["CompletionItem"]:
         return names.complete(ctx, "namespaces", "", incomplete)
 
 
@@ -90,7 +92,7 @@ class PodName(Name):
     def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> str:
         return super().convert(re.sub(r"^(pods?|po)/", "", value), param, ctx)
 
-    def shell_complete(self, ctx: click.Context, param: click.Parameter, incomplete: str) -> list[CompletionItem]:
+    def shell_complete(self, ctx: click.Context, param: click.Parameter, incomplete: str) -> list["CompletionItem"]:
         return names.complete(ctx, "pods", "", incomplete)
 
 
@@ -105,7 +107,7 @@ class TargetName(click.ParamType[str]):
     def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> str:
         return str(value)
 
-    def shell_complete(self, ctx: click.Context, param: click.Parameter, incomplete: str) -> list[CompletionItem]:
+    def shell_complete(self, ctx: click.Context, param: click.Parameter, incomplete: str) -> list["CompletionItem"]:
         spelled, slash, _ = incomplete.partition("/")
         first = next(iter(ctx.params.get(param.name or "") or ()), "")
         if not slash and (kinds := [it for it in self._kinds if is_spelt(it, first)]):

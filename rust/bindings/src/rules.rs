@@ -5,7 +5,7 @@ use lastcall_core::api::saved::read_saved;
 use lastcall_core::policy::Place;
 use lastcall_core::rules::restart::{self, REQUEST_PREFIX, Restart};
 use lastcall_core::rules::{self, Hold, Reason};
-use lastcall_core::{text, wire};
+use lastcall_core::text;
 use pyo3::prelude::*;
 
 use crate::convert::{Owner, moment, value_error};
@@ -219,7 +219,7 @@ pub struct RestartRequest {
 
 #[pyfunction]
 pub fn plan_restart(pod: &[u8], container: &str) -> PyResult<RestartRequest> {
-    let pod = wire::read_object::<Pod>(pod).map_err(value_error)?;
+    let pod = Pod::from_response(pod).map_err(value_error)?;
     let found = pod.containers.iter().find(|it| it.name == container);
     let found = found.ok_or_else(|| value_error("the pod has no such container"))?;
     Ok(RestartRequest {

@@ -6,7 +6,6 @@ use lastcall_core::plan::{Installation, Mode, Observer};
 use lastcall_core::policy::FindingKind;
 use lastcall_core::rules::Outcome;
 use lastcall_core::store::{self, Now, Target, Watched};
-use lastcall_core::wire;
 use lastcall_core::workload::stacks;
 use pyo3::prelude::*;
 
@@ -294,7 +293,7 @@ impl Store {
         selector: &Selector,
         minor: u8,
     ) -> PyResult<Option<(Vec<String>, bool)>> {
-        let mut pod = wire::read_object::<Pod>(pod).map_err(value_error)?;
+        let mut pod = Pod::from_response(pod).map_err(value_error)?;
         pod.meta.namespace = namespace.into();
         Ok(self.0.sidecars_to_convert(&pod, &selector.0, minor))
     }

@@ -94,7 +94,7 @@ impl Object {
             engine.map(|engine| workload::Owner::read(engine.0, &object, |_| true)).transpose().map_err(value_error)?;
         let gang_selector = match &owner {
             Some(owner) => Some(owner.gang_selector()),
-            None => workload::gang_selector(&read_object::<Pod>(body).map_err(value_error)?),
+            None => workload::gang_selector(&Pod::from_response(body).map_err(value_error)?),
         };
         let meta = object.meta;
         let parent =

@@ -76,7 +76,10 @@ pub fn excerpt(text: &str, limit: usize) -> Cow<'_, str> {
 
 /// A word that a shell passes on unchanged. Names from the API server never need the quotes.
 pub fn shell_word(word: &str) -> Cow<'_, str> {
-    if word.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-._".contains(&byte)) {
+    if word
+        .bytes()
+        .fold(true, |plain, byte| plain & (byte.is_ascii_alphanumeric() | matches!(byte, b'-' | b'.' | b'_')))
+    {
         return word.into();
     }
     format!("'{}'", inert(word).replace('\'', r"'\''")).into()

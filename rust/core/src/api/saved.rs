@@ -43,7 +43,18 @@ impl<T> Saved<'_, T> {
 }
 
 /// Maps each pod in `input` through `each`.
-pub fn read_saved<T>(input: &[u8], each: impl FnMut(&Pod) -> T) -> Result<Saved<'_, T>> {
+pub fn read_saved<T>(input: &[u8], mut each: impl FnMut(&Pod) -> T) -> Result<Saved<'_, T>> {
+    let mut made = Vec::new();
+    let Saved { pods, events, nodes, namespaces, others, unreadable } = read(input, &mut |place, pod| {
+        made.truncate(place);
+        made.push(each(pod));
+    })?;
+    made.truncate(pods.len());
+    Ok(Saved { pods: made, events, nodes, namespaces, others, unreadable })
+}
+
+/// It is not generic, as the readers are large. `each` also gets the pod's place, which takes back any from there on.
+fn read<'a>(input: &'a [u8], each: &mut dyn FnMut(usize, &Pod)) -> Result<Saved<'a, ()>> {
     let (pods, events, nodes, namespaces, others, unreadable) = Default::default();
     let saved = Saved { pods, events, nodes, namespaces, others, unreadable };
     let mut reader = Reader { each, saved };
@@ -55,17 +66,18 @@ pub fn read_saved<T>(input: &[u8], each: impl FnMut(&Pod) -> T) -> Result<Saved<
     reader.saved.check_count().map(|()| reader.saved)
 }
 
-struct Reader<'a, T, F> {
-    each: F,
-    saved: Saved<'a, T>,
+struct Reader<'a, 'e> {
+    each: &'e mut dyn FnMut(usize, &Pod),
+    saved: Saved<'a, ()>,
 }
 
-impl<'a, T, F: FnMut(&Pod) -> T> Reader<'a, T, F> {
+impl<'a> Reader<'a, '_> {
     fn take(&mut self, pod: &Pod) {
         if pod.ordinary().next().is_none() {
             self.refuse(pod.meta.identity(), &Fault::Expected("spec.containers").into());
         } else {
-            self.saved.pods.push((self.each)(pod));
+            (self.each)(self.saved.pods.len(), pod);
+            self.saved.pods.push(());
         }
     }
 
@@ -109,13 +121,14 @@ impl<'a, T, F: FnMut(&Pod) -> T> Reader<'a, T, F> {
     fn documents(&mut self, input: &'a [u8]) -> Result {
         let (mut json, mut logs) = (Json::new(input), Vec::new());
         loop {
-            self.value(&mut json, 0, b"").map_err(|error| error.on_line(json.line()))?;
+            let line = |json: &Json| input[..json.position()].split(|&byte| byte == b'\n').count();
+            self.value(&mut json, 0, b"").map_err(|error| error.on_line(line(&json)))?;
             while json.peek().is_ok_and(|next| next == b'=') {
                 if logs.is_empty() {
                     logs = logs_in(input, json.position())?;
                 }
                 let Ok(log) = logs.binary_search_by_key(&json.position(), |log| log.start) else { break };
-                json.go_to(logs[log].end);
+                json.advance(logs[log].len());
             }
             if json.peek().is_err() {
                 return Ok(());

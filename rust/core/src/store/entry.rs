@@ -3,7 +3,6 @@
 use super::history::Before;
 use super::indexes::Key;
 use super::pods::Bytes;
-use super::slab::Slot;
 use crate::api::resources::Resources;
 use crate::plan::{Action, EpisodeId, Episodes, Needs, Teardown};
 use crate::rules::events::PodEvents;
@@ -13,8 +12,6 @@ use crate::workload::{Member, Tie};
 
 pub struct Entry {
     pub bytes: Bytes,
-    /// Its own.
-    pub slot: Slot,
     pub scope: u16,
     /// The list that last showed this pod, or was under way when an event did.
     pub listing: u16,
@@ -53,7 +50,7 @@ pub struct Memory {
     pub events: Option<Box<PodEvents>>,
     pub episodes: Episodes,
     pub setbacks: Option<Box<Setbacks>>,
-    pub before: Option<Before>,
+    pub before: Option<Box<Before>>,
     pub emitted: Emitted,
 }
 
@@ -65,7 +62,6 @@ impl Entry {
     pub fn new(scope: u16, synced: bool, events: Option<PodEvents>) -> Self {
         Self {
             bytes: Bytes::default(),
-            slot: 0,
             scope,
             listing: 0,
             outcome: None,

@@ -75,7 +75,7 @@ impl Store {
             siblings: entry.owner.filter(|_| engine_of(pod).is_some()).and_then(|key| self.gangs.get(key)),
             group: entry.group.and_then(|key| self.gangs.get(key)),
             withholds_output: matches!(&self.mode, Mode::Controller(installation) if !installation.passes_on_output),
-            signals: self.signals.as_ref().map(|it| it.facts(Some(entry.slot))),
+            signals: self.signals.as_ref().map(|it| it.facts(Some(entry.bytes.slot))),
             ..Facts::default()
         }
     }

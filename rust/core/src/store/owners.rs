@@ -120,7 +120,8 @@ impl Owners {
         self.watch(of).lists.push(number);
     }
 
-    fn insert(&mut self, key: Key, kept: Kept) {
+    fn insert(&mut self, key: Key, mut kept: Kept) {
+        kept.owner.behaviour.forget_selector();
         if kept.owner.engine.pods.is_none() {
             self.by_path.extend(super::key(&kept.owner.path()).map(|path| (path, key)));
         }

@@ -23,6 +23,8 @@ pub struct Pods {
 /// A packed pod, with its shared parts by their numbers.
 #[derive(Default)]
 pub struct Bytes {
+    /// That of its entry.
+    pub slot: Slot,
     own: Box<[u8]>,
     shared: [Slot; 5],
 }
@@ -79,7 +81,7 @@ impl Pods {
 
     fn seat(&mut self, entry: Entry) -> Slot {
         let slot = self.slots.insert(entry);
-        self.get_mut(slot).into_iter().for_each(|entry| entry.slot = slot);
+        self.get_mut(slot).into_iter().for_each(|entry| entry.bytes.slot = slot);
         slot
     }
 

@@ -14,8 +14,9 @@ const BLOCK: usize = 16;
 
 #[derive(Clone, Copy)]
 pub struct Json<'a> {
-    input: &'a [u8],
-    index: usize,
+    /// The length of all the input.
+    length: usize,
+    rest: &'a [u8],
 }
 
 /// A bit for each byte that ends a run of plain string content.
@@ -27,24 +28,23 @@ fn special_bytes(block: [u8; BLOCK]) -> i32 {
 
 impl<'a> Json<'a> {
     pub fn new(input: &'a [u8]) -> Self {
-        Self { input, index: 0 }
+        Self { length: input.len(), rest: input }
     }
 
     pub fn position(&self) -> usize {
-        self.index
+        self.length - self.rest.len()
     }
 
-    pub fn line(&self) -> usize {
-        self.input[..self.index].split(|&byte| byte == b'\n').count()
-    }
-
-    pub fn go_to(&mut self, position: usize) {
-        self.index = position.min(self.input.len());
-    }
-
+    /// Passes over bytes unseen.
     #[inline(always)]
-    fn next<const N: usize>(&self) -> Option<[u8; N]> {
-        self.input.get(self.index..)?.first_chunk().copied()
+    pub fn advance(&mut self, count: usize) {
+        self.rest = &self.rest[count..];
+    }
+
+    /// What has been consumed since `start` was left.
+    #[inline(always)]
+    fn since(&self, start: &'a [u8]) -> &'a [u8] {
+        &start[..start.len() - self.rest.len()]
     }
 
     /// Runs a slow path on a copy, so that the caller's cursor can stay in registers.
@@ -52,38 +52,43 @@ impl<'a> Json<'a> {
     fn aside<T>(&mut self, slow: impl FnOnce(&mut Self) -> T) -> T {
         let mut copy = *self;
         let result = slow(&mut copy);
-        self.index = copy.index;
+        self.rest = copy.rest;
         result
     }
 
     /// The next byte that is not white space.
     #[inline(always)]
     pub fn peek(&mut self) -> Result<u8> {
-        match self.input.get(self.index) {
-            Some(&byte) if byte > b' ' => Ok(byte),
+        match *self.rest {
+            [byte, ..] if byte > b' ' => Ok(byte),
             _ => self.aside(Self::peek_past_space),
         }
     }
 
+    #[inline(never)]
     fn peek_past_space(&mut self) -> Result<u8> {
         loop {
-            match *self.input.get(self.index).ok_or(Fault::CutOff)? {
-                b' ' | b'\n' | b'\r' | b'\t' => self.index += 1,
+            match *self.rest.first().ok_or(Fault::CutOff)? {
+                b' ' | b'\n' | b'\r' | b'\t' => self.advance(1),
                 byte => return Ok(byte),
             }
             // Indentation is most of what kubectl prints.
-            self.index += self
-                .next()
-                .map_or(0, |block| u8x16::new(block).cmp_eq(u8x16::splat(b' ')).move_mask().trailing_ones() as usize);
+            if let Some(&block) = self.rest.first_chunk() {
+                self.advance(u8x16::new(block).cmp_eq(u8x16::splat(b' ')).move_mask().trailing_ones() as usize);
+            }
         }
+    }
+
+    /// Consumes `bytes` if they come next, with no white space before them.
+    #[inline(always)]
+    fn eat_exactly<const N: usize>(&mut self, bytes: &[u8; N]) -> bool {
+        self.rest.strip_prefix(bytes).map(|rest| self.rest = rest).is_some()
     }
 
     /// Consumes `byte` if it is next.
     #[inline(always)]
     pub fn eat(&mut self, byte: u8) -> Result<bool> {
-        let found = self.peek()? == byte;
-        self.index += usize::from(found);
-        Ok(found)
+        Ok(self.eat_exactly(&[byte]) || self.peek()? == byte && self.eat_exactly(&[byte]))
     }
 
     #[inline(always)]
@@ -104,30 +109,29 @@ impl<'a> Json<'a> {
     #[inline(always)]
     fn pass_string(&mut self) -> Result<bool> {
         let mut escaped = false;
-        while let Some(block) = self.next() {
+        while let Some((&block, after)) = self.rest.split_first_chunk() {
             let flags = special_bytes(block);
             if flags == 0 {
-                self.index += BLOCK;
+                self.rest = after;
                 continue;
             }
-            self.index += flags.trailing_zeros() as usize;
-            match self.input[self.index..] {
-                [b'"', ..] => {
-                    self.index += 1;
-                    return Ok(escaped);
-                }
-                [b'\\', b'"', ..] => (self.index, escaped) = (self.index + 2, true),
-                _ => break,
+            self.advance(flags.trailing_zeros() as usize % BLOCK);
+            if self.eat_exactly(b"\"") {
+                return Ok(escaped);
+            } else if !self.eat_exactly(br#"\""#) {
+                break;
             }
+            escaped = true;
         }
         Ok(self.aside(Self::pass_awkward_string)? || escaped)
     }
 
+    #[inline(never)]
     fn pass_awkward_string(&mut self) -> Result<bool> {
         let mut escaped = false;
         loop {
-            while self.next().is_some_and(|block| special_bytes(block) == 0) {
-                self.index += BLOCK;
+            while self.rest.first_chunk().is_some_and(|&block| special_bytes(block) == 0) {
+                self.advance(BLOCK);
             }
             loop {
                 match self.next_byte()? {
@@ -153,17 +157,15 @@ impl<'a> Json<'a> {
 
     #[inline(always)]
     fn next_byte(&mut self) -> Result<u8> {
-        let byte = *self.input.get(self.index).ok_or(Fault::CutOff)?;
-        self.index += 1;
-        Ok(byte)
+        self.rest.split_off_first().copied().ok_or_else(|| Fault::CutOff.into())
     }
 
     /// The content of the string whose opening quote was just consumed.
     #[inline(always)]
     fn string(&mut self) -> Result<Bytes<'a>> {
-        let start = self.index;
+        let start = self.rest;
         let escaped = self.pass_string()?;
-        let raw = &self.input[start..self.index - 1];
+        let raw = &start[..start.len() - self.rest.len() - 1];
         Ok(if escaped { Cow::Owned(unescape(raw)) } else { Cow::Borrowed(raw) })
     }
 
@@ -181,8 +183,7 @@ impl<'a> Json<'a> {
         self.require(b'"', Fault::Syntax("a key in double quotes"))?;
         self.pass_string()?;
         // Most keys that are skipped are those of `managedFields`, whose values are empty.
-        while self.next() == Some(*br#":{},""#) {
-            self.index += 5;
+        while self.eat_exactly(br#":{},""#) {
             self.pass_string()?;
         }
         self.require(b':', Fault::Syntax("a colon"))
@@ -191,20 +192,19 @@ impl<'a> Json<'a> {
     /// A number, `true`, `false` or `null`, as written.
     fn literal(&mut self) -> Result<&'a [u8]> {
         let first = self.peek()?;
-        let start = self.index;
+        let start = self.rest;
         let word: &[u8] = match first {
             b't' => b"true",
             b'f' => b"false",
             b'n' => b"null",
-            b'-' | b'0'..=b'9' => return self.pass_number().map(|()| &self.input[start..self.index]),
+            b'-' | b'0'..=b'9' => return self.pass_number().map(|()| self.since(start)),
             _ => return Err(Fault::Syntax("a value").into()),
         };
-        for &expected in word {
-            if self.next_byte()? != expected {
-                return Err(Fault::Syntax("a value").into());
-            }
+        if let Some(rest) = start.strip_prefix(word) {
+            self.rest = rest;
+            return Ok(word);
         }
-        Ok(word)
+        Err(if word.starts_with(start) { Fault::CutOff } else { Fault::Syntax("a value") }.into())
     }
 
     /// A number always sits inside something, so the end of the input means a cut.
@@ -225,21 +225,26 @@ impl<'a> Json<'a> {
 
     #[inline(always)]
     fn pass_one_of(&mut self, bytes: &[u8]) -> Result<bool> {
-        let next = *self.input.get(self.index).ok_or(Fault::CutOff)?;
+        let next = *self.rest.first().ok_or(Fault::CutOff)?;
         let found = bytes.contains(&next);
-        self.index += usize::from(found);
+        self.advance(found.into());
         Ok(found)
     }
 
     fn pass_digits(&mut self) -> Result {
-        match self.input[self.index..].iter().position(|byte| !byte.is_ascii_digit()) {
+        match self.rest.iter().position(|byte| !byte.is_ascii_digit()) {
             None => Err(Fault::CutOff.into()),
             Some(0) => Err(Fault::Syntax("a digit").into()),
             Some(count) => {
-                self.index += count;
+                self.advance(count);
                 Ok(())
             }
         }
+    }
+
+    #[inline(never)]
+    fn skip_value(&mut self) -> Result {
+        self.aside(Self::pass_value)
     }
 
     #[inline(always)]
@@ -249,11 +254,11 @@ impl<'a> Json<'a> {
         loop {
             match self.peek()? {
                 b'"' => {
-                    self.index += 1;
+                    self.advance(1);
                     self.pass_string()?;
                 }
                 open @ (b'{' | b'[') => {
-                    self.index += 1;
+                    self.advance(1);
                     // In ASCII each closing bracket is two after its opening one.
                     if !self.eat(open + 2)? {
                         if depth == MAX_DEPTH {
@@ -286,8 +291,8 @@ impl<'a> Json<'a> {
 
     /// The next value, as it is written.
     pub fn raw(&mut self) -> Result<&'a [u8]> {
-        let start = self.peek().map(|_| self.index)?;
-        self.skip().map(|()| &self.input[start..self.index])
+        let start = self.peek().map(|_| self.rest)?;
+        self.skip().map(|()| self.since(start))
     }
 
     /// Calls `visit` on the value of each key. A null counts as an absent key.
@@ -298,7 +303,7 @@ impl<'a> Json<'a> {
         while more {
             let key = self.key()?;
             if self.peek()? == b'n' {
-                self.literal()?;
+                self.aside(Self::literal)?;
             } else {
                 visit(self, key)?;
             }
@@ -341,7 +346,10 @@ fn unescape(mut raw: &[u8]) -> Vec<u8> {
 impl<'a> Source<'a> for Json<'a> {
     #[inline(always)]
     fn message(&mut self, number: impl Fn(&[u8]) -> u64, mut visit: impl FnMut(&mut Self, u64) -> Result) -> Result {
-        self.members(|json, key| visit(json, number(&key)))
+        self.members(
+            #[inline(always)]
+            |json, key| visit(json, number(&key)),
+        )
     }
 
     #[inline(always)]
@@ -377,7 +385,7 @@ impl<'a> Source<'a> for Json<'a> {
     fn scalar(&mut self) -> Result<Bytes<'a>> {
         match self.peek()? {
             b'"' | b'{' | b'[' => self.bytes(),
-            _ => self.literal().map(Cow::Borrowed),
+            _ => self.aside(Self::literal).map(Cow::Borrowed),
         }
     }
 
@@ -397,8 +405,9 @@ impl<'a> Source<'a> for Json<'a> {
         Ok(Time::parse(&self.text()?).ok_or(Fault::Expected("an RFC 3339 time"))?.if_real())
     }
 
+    #[inline(always)]
     fn skip(&mut self) -> Result {
-        self.aside(Self::pass_value)
+        self.aside(Self::skip_value)
     }
 
     fn unread(&mut self) -> Result<Raw<'a>> {

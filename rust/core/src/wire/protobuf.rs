@@ -78,6 +78,12 @@ impl<'a> Protobuf<'a> {
 }
 
 fn long_varint(bytes: &[u8]) -> Result<(u64, &[u8])> {
+    // Most are the seconds of a time.
+    if let Some((five, rest)) =
+        bytes.split_first_chunk::<5>().filter(|(it, _)| it.map(|byte| byte >> 7) == [1, 1, 1, 1, 0])
+    {
+        return Ok((five.iter().rfold(0, |value, byte| value << 7 | u64::from(byte & 0x7f)), rest));
+    }
     let mut value = 0;
     for (index, &byte) in bytes.iter().take(10).enumerate() {
         value |= u64::from(byte & 0x7f) << (7 * index);

@@ -74,7 +74,9 @@ pub fn lossy(bytes: Bytes<'_>) -> Text<'_> {
 macro_rules! fields {
     ($source:ident { $($number:literal $name:literal $(| $alias:literal)? => $read:expr),+ $(,)? }) => {
         $source.message(
+            #[inline(always)]
             |key| $(if key == $name.as_bytes() $(|| key == $alias.as_bytes())? { $number } else)+ { 0 },
+            #[inline(always)]
             |$source, number| match number {
                 $($number => {
                     #[allow(clippy::redundant_closure_call)] // The closure scopes `?`.

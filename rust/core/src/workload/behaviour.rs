@@ -17,6 +17,9 @@ pub trait Behaviour: Debug + Send + Sync {
         Default::default()
     }
 
+    /// For one that a store keeps, which has its pods already.
+    fn forget_selector(&mut self) {}
+
     /// Why it has deleted `pod` itself, if it has.
     fn deletion_of(&self, _pod: &Pod) -> Option<Deletion> {
         None

@@ -11,7 +11,7 @@ pub struct Terms {
     pub deadline: Option<Time>,
     pub suspended: bool,
     /// Set once the outcome is certain, though pods may still be stopping.
-    pub end: Option<End>,
+    pub end: Option<Box<End>>,
     /// How many it has. They are numbered from 0.
     pub ranks: Option<u32>,
     /// Fewer run at once than there are.

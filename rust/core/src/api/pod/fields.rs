@@ -6,7 +6,7 @@ use super::{
 };
 use crate::api::meta::condition_status;
 use crate::api::node::VIRTUAL_KUBELET_TAINT;
-use crate::wire::{Bytes, Fault, Identity, Kind, Result, Source, Text, fields, lossy};
+use crate::wire::{Bytes, Fault, Identity, Kind, Result, Source, Text, fields, lossy, read_object};
 
 impl Kind for Pod<'_> {
     const NAME: &'static str = "Pod";
@@ -25,6 +25,13 @@ impl Kind for Pod<'_> {
 
     fn identity<'o>(pod: &'o Pod) -> Identity<'o> {
         pod.meta.identity()
+    }
+}
+
+impl<'a> Pod<'a> {
+    /// The answer to a `get`. Through this, no other crate compiles the readers again.
+    pub fn from_response(body: &'a [u8]) -> Result<Self> {
+        read_object::<Pod>(body)
     }
 }
 

@@ -21,7 +21,19 @@ use crate::workload::{Engine, Membership, Nature, Owner, Part};
 const NEWS_FOR: Duration = Duration::from_secs(3600);
 
 /// The finding of a pod that is about to be ended, which it loses then.
-pub type Before = Box<Found>;
+pub struct Before {
+    kind: FindingKind,
+    since: Time,
+    message: Box<str>,
+    hint: Box<str>,
+    culprits: Box<[String]>,
+}
+
+impl From<Found> for Before {
+    fn from(Found { kind, since, message, hint, culprits, .. }: Found) -> Self {
+        Self { kind, since, message: (*message).into(), hint: (*hint).into(), culprits: culprits.into() }
+    }
+}
 
 pub(super) fn final_verdict(verdict: &Verdict, at: Time) -> FinalVerdict {
     FinalVerdict {
@@ -62,7 +74,7 @@ impl Store {
         plan: &Plan,
         entry: &Entry,
         was_stuck: bool,
-        before: &mut Option<Before>,
+        before: &mut Option<Box<Before>>,
         emitted: &mut Emitted,
     ) -> Vec<Note> {
         let (pod, facts, judgement, now) = plan.grounds();
@@ -71,8 +83,7 @@ impl Store {
             let may_fail = judgement.final_cause().outcome() == Outcome::Failed;
             match judgement.built_in_finding.as_ref().filter(|_| may_fail || plan.needs.dry_run && is_due) {
                 Some(it) if is_due || before.as_ref().is_none_or(|before| before.kind != it.kind) => {
-                    *before = judgement.verdict(pod, facts).about(&it.kind).finding;
-                    before.iter_mut().flat_map(|it| [&mut it.message, &mut it.hint]).for_each(String::shrink_to_fit);
+                    *before = judgement.verdict(pod, facts).about(&it.kind).finding.map(|it| Box::new((*it).into()));
                 }
                 Some(_) => {}
                 None => *before = None,
@@ -111,7 +122,7 @@ impl Store {
         facts: &Facts,
         judgement: &Judgement,
         entry: &Entry,
-        before: Option<&Found>,
+        before: Option<&Before>,
         at: Time,
     ) -> Finished {
         let verdict = judgement.verdict(pod, facts);
@@ -122,17 +133,17 @@ impl Store {
         // That one's words are for a pod that nobody is ending.
         let words = before.filter(|it| it.kind != FindingKind::Unfinished);
         // A hang's verdict has the last word of the stacks.
-        let message = words.filter(|it| it.kind != FindingKind::Hung).map(|it| it.message.clone());
+        let message = words.filter(|it| it.kind != FindingKind::Hung).map(|it| it.message.to_string());
         let named = verdict.culprit.iter().map(|it| it.0.clone()).filter(|it| *it != pod.meta.name);
         let culprits =
-            words.map(|it| it.culprits.clone()).filter(|it| !it.is_empty()).unwrap_or_else(|| named.collect());
+            words.map(|it| it.culprits.to_vec()).filter(|it| !it.is_empty()).unwrap_or_else(|| named.collect());
         let sighting = Sighting {
             culprits,
             workload: self.workload_of(pod, entry),
             finding: finding.unwrap_or_default().into(),
             since,
             message: message.or(verdict.message.clone()).unwrap_or_default(),
-            hint: verdict.rule_hint.clone().or(words.map(|it| it.hint.clone())).unwrap_or_default(),
+            hint: verdict.rule_hint.clone().or(words.map(|it| it.hint.to_string())).unwrap_or_default(),
             holders: vec![holder(pod, since)],
             dry_run: !verdict.is_recorded,
             ..Sighting::default()

@@ -141,7 +141,7 @@ impl Custom {
     pub fn end(&mut self, succeeded: bool, reason: &Value, message: &Value, since: &Value) {
         let reason = Some(text(reason)).filter(|it| !it.is_empty()).unwrap_or_else(|| self.state.clone());
         self.terms.end =
-            Some(End { succeeded, reason, message: text(message), since: time(since), deletes_pods: false });
+            Some(Box::new(End { succeeded, reason, message: text(message), since: time(since), deletes_pods: false }));
     }
 
     /// For a kind that has a condition for each outcome. Its state is the latest that holds.

@@ -118,7 +118,7 @@ fn failure_rule<'a>(source: &mut impl Source<'a>, into: &mut Vec<FailureRule>) -
     Ok(())
 }
 
-fn end<'a>(source: &mut impl Source<'a>, known: &mut Option<End>, is_finished: &mut bool) -> Result {
+fn end<'a>(source: &mut impl Source<'a>, known: &mut Option<Box<End>>, is_finished: &mut bool) -> Result {
     let (mut meaning, mut status, mut end) = (None, None, End::default());
     fields!(source {
         1 "type" => meaning = match &*source.bytes()? {
@@ -136,7 +136,8 @@ fn end<'a>(source: &mut impl Source<'a>, known: &mut Option<End>, is_finished: &
     if let Some((succeeded, is_last)) = meaning.filter(|_| status == Some(true)) {
         *is_finished |= is_last;
         let since = earliest(end.since, known.as_ref().and_then(|known| known.since));
-        *known = Some(End { succeeded, since, deletes_pods: !succeeded || end.reason == "SuccessPolicy", ..end });
+        *known =
+            Some(Box::new(End { succeeded, since, deletes_pods: !succeeded || end.reason == "SuccessPolicy", ..end }));
     }
     Ok(())
 }
@@ -148,6 +149,10 @@ impl Behaviour for Job {
 
     fn selector(&self) -> &str {
         &self.selector
+    }
+
+    fn forget_selector(&mut self) {
+        self.selector = String::new();
     }
 
     fn deletion_of(&self, pod: &Pod) -> Option<Deletion> {
