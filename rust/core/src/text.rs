@@ -12,8 +12,7 @@ fn is_active(c: char) -> bool {
 
 /// One line of plain text: control characters become visible escapes.
 pub fn inert(text: &str) -> Cow<'_, str> {
-    // With no early exit, this takes many bytes at a time.
-    if text.bytes().fold(true, |plain, byte| plain & (b' '..=b'~').contains(&byte)) {
+    if text.bytes().all(|byte| (b' '..=b'~').contains(&byte)) {
         return text.into();
     }
     let mut line = String::with_capacity(text.len());
@@ -76,10 +75,7 @@ pub fn excerpt(text: &str, limit: usize) -> Cow<'_, str> {
 
 /// A word that a shell passes on unchanged. Names from the API server never need the quotes.
 pub fn shell_word(word: &str) -> Cow<'_, str> {
-    if word
-        .bytes()
-        .fold(true, |plain, byte| plain & (byte.is_ascii_alphanumeric() | matches!(byte, b'-' | b'.' | b'_')))
-    {
+    if word.bytes().all(|byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'-' | b'.' | b'_' | b'A'..=b'Z')) {
         return word.into();
     }
     format!("'{}'", inert(word).replace('\'', r"'\''")).into()

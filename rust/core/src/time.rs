@@ -117,11 +117,11 @@ pub fn parse_duration(text: &str) -> Option<Duration> {
     if rest == "0" {
         return Some(Duration::ZERO);
     }
-    let numeric = |c: char| c.is_ascii_digit() || c == '.';
+    let numeric = |byte: u8| byte.is_ascii_digit() || byte == b'.';
     let mut total = Duration::ZERO;
     loop {
-        let (number, tail) = rest.split_at(rest.find(|c| !numeric(c))?);
-        let (unit, tail) = tail.split_at(tail.find(numeric).unwrap_or(tail.len()));
+        let (number, tail) = rest.split_at(rest.bytes().position(|byte| !numeric(byte))?);
+        let (unit, tail) = tail.split_at(tail.bytes().position(numeric).unwrap_or(tail.len()));
         let unit = match unit {
             "ns" => Duration::from_nanos(1),
             "us" | "µs" | "μs" => Duration::from_micros(1),
@@ -138,7 +138,7 @@ pub fn parse_duration(text: &str) -> Option<Duration> {
         total = total.checked_add(part)?;
         if tail.is_empty() {
             // Go's own limit: the nanoseconds fit an int64.
-            return i64::try_from(total.as_nanos()).is_ok().then_some(total);
+            return (total <= const { Duration::from_nanos(i64::MAX.cast_unsigned()) }).then_some(total);
         }
         rest = tail;
     }

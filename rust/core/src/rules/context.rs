@@ -13,13 +13,14 @@ use crate::api::pod::{Container, Exit, Pod, State};
 use crate::policy::file::PolicyFile;
 use crate::policy::{Place, Policy};
 use crate::time::{Time, earliest};
-use crate::workload::{Membership, Progress};
+use crate::workload::{Membership, Progress, Tie};
 
 pub struct RuleContext<'c> {
     pub pod: &'c Pod<'c>,
     pub facts: &'c Facts<'c>,
     pub resolved: &'c Resolved,
     pub membership: Option<Membership<'c>>,
+    pub tie: Tie,
     pub file: Option<&'c PolicyFile>,
     pub now: Time,
     /// The earliest row passed over only because its time has not come, or else the first that lacks proof.
@@ -43,6 +44,7 @@ impl<'c> RuleContext<'c> {
             facts,
             resolved,
             membership: membership(pod, facts),
+            tie: Tie::Nobody,
             file,
             now,
             upcoming,
@@ -53,6 +55,7 @@ impl<'c> RuleContext<'c> {
             progress,
             symptoms,
         };
+        context.tie = context.find_tie();
         context.progress = context.progress();
         context
     }

@@ -94,7 +94,7 @@ impl<'c> RuleContext<'c> {
 
     /// The pods that it can only make progress with.
     fn own_gang(&self) -> Option<&'c Gang> {
-        match self.tie() {
+        match self.tie {
             Tie::Nobody => None,
             Tie::Siblings => self.facts.siblings,
             Tie::Group => self.facts.group,
@@ -197,7 +197,7 @@ impl<'c> RuleContext<'c> {
         let stated = self
             .stated_at()
             .filter(|_| !self.is_a_submitter() && self.progress_beside_the_agent() != Progress::AtWork)?;
-        if self.tie() == Tie::Nobody {
+        if self.tie == Tie::Nobody {
             return Some(stated);
         }
         let quiet = self.quiet_at();
@@ -212,7 +212,7 @@ impl<'c> RuleContext<'c> {
 
     pub(super) fn terms_of(&self, from: Option<Time>) -> Hang {
         let (with_others, is_begun) = (self.resolved.policy.gang != Some(false), self.is_left_of_an_ending(from));
-        Hang { with_others, is_begun, as_a_gang: self.tie() != Tie::Nobody, idleness: None }
+        Hang { with_others, is_begun, as_a_gang: self.tie != Tie::Nobody, idleness: None }
     }
 
     /// The container that idles after a main has succeeded may be a sidecar.

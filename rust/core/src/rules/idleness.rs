@@ -84,7 +84,7 @@ impl<'c> RuleContext<'c> {
     pub(super) fn shared_idleness(&self, kind: IdleKind) -> Option<Idleness> {
         let timeout = self.facts.signals.and(self.resolved.policy.idle_timeout)?;
         let mut latest = self.own_idleness(kind);
-        let only_shares = || kind != IdleKind::Idle && self.tie() != Tie::Nobody && !self.may_have_gpus();
+        let only_shares = || kind != IdleKind::Idle && self.tie != Tie::Nobody && !self.may_have_gpus();
         let has_one_to_share = || self.gangs().any(|gang| gang.latest_idleness(kind).is_some());
         if latest.is_none() && !(has_one_to_share() && only_shares() && self.is_under_way()) || self.is_a_submitter() {
             return None;

@@ -42,7 +42,7 @@ impl<'c> RuleContext<'c> {
         self.membership.filter(|it| it.gang.is_some() && !self.serves())
     }
 
-    pub fn tie(&self) -> Tie {
+    pub(super) fn find_tie(&self) -> Tie {
         match self.resolved.policy.gang {
             Some(false) => Tie::Nobody,
             _ if self.seat().is_some() => Tie::Group,
@@ -92,7 +92,7 @@ impl<'c> RuleContext<'c> {
 
     /// It is not at work, and its gang has its minimum without it.
     pub fn is_spare(&self) -> bool {
-        let Some(seat) = self.seat().filter(|it| it.part == Part::Worker && self.tie() == Tie::Group) else {
+        let Some(seat) = self.seat().filter(|it| it.part == Part::Worker && self.tie == Tie::Group) else {
             return false;
         };
         let group = self.facts.group.unwrap_or(Gang::EMPTY);
@@ -121,13 +121,13 @@ impl<'c> RuleContext<'c> {
             };
             group.failures().take(MOST_FAILURES).find(is_missed).map(DeadRank::Member)
         };
-        (self.tie() != Tie::Nobody)
+        (self.tie != Tie::Nobody)
             .then(|| of_its_owner.and_then(|it| it.dead_rank(self.facts.terms())).or_else(of_its_group))?
     }
 
     /// What its gangs are to count of it.
     pub fn as_a_member(&self, cause: &Cause, finding: Option<&Finding>) -> Member {
-        let (pod, tie) = (self.pod, self.tie());
+        let (pod, tie) = (self.pod, self.tie);
         let hopeless = finding.filter(|finding| is_hopeless(pod, finding));
         let blocked = hopeless.and_then(|Finding { kind, since, .. }| {
             let (rank, finding) = (rank_of(pod)?, FindingKind::built_in(kind.name())?.name());

@@ -116,7 +116,8 @@ pub fn is_passing_fault(message: &str) -> bool {
     ];
     let message = message.to_ascii_lowercase();
     // References, URLs and quoted names can look like anything.
-    let words = message.split_whitespace().filter(|word| !word.contains('/') && !word.starts_with('"'));
+    let words =
+        message.split_ascii_whitespace().filter(|word| !word.as_bytes().contains(&b'/') && !word.starts_with('"'));
     let words: Vec<_> = words.map(|word| word.trim_matches(|c: char| !c.is_alphanumeric())).collect();
     let is_sign = |word: &&str| *word == "eof" || word.len() == 3 && matches!(word.parse(), Ok(429 | 500..=599));
     let prose = words.join(" ");

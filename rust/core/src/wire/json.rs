@@ -4,8 +4,8 @@ use std::borrow::Cow;
 
 use wide::u8x16;
 
-use super::Fault;
 use super::source::{Bytes, Raw, Result, Source, lossy};
+use super::{Error, Fault};
 use crate::time::Time;
 
 /// One bit of a `u128` stands for each open bracket of a skipped value.
@@ -19,11 +19,12 @@ pub struct Json<'a> {
     rest: &'a [u8],
 }
 
-/// A bit for each byte that ends a run of plain string content.
+/// A bit for each quote, and a bit for each other byte that ends a run of plain string content.
 #[inline(always)]
-fn special_bytes(block: [u8; BLOCK]) -> i32 {
+fn special_bytes(block: [u8; BLOCK]) -> (i32, i32) {
     let (block, each) = (u8x16::new(block), u8x16::splat);
-    (block.cmp_eq(each(b'"')) | block.cmp_eq(each(b'\\')) | block.cmp_eq(block.min(each(b' ' - 1)))).move_mask()
+    let others = block.cmp_eq(each(b'\\')) | block.cmp_eq(block.min(each(b' ' - 1)));
+    (block.cmp_eq(each(b'"')).move_mask(), others.move_mask())
 }
 
 impl<'a> Json<'a> {
@@ -92,8 +93,8 @@ impl<'a> Json<'a> {
     }
 
     #[inline(always)]
-    pub fn require(&mut self, byte: u8, fault: Fault) -> Result {
-        if self.eat(byte)? { Ok(()) } else { Err(fault.into()) }
+    pub fn require(&mut self, byte: u8, fault: &Fault) -> Result {
+        if self.eat(byte)? { Ok(()) } else { Err((*fault).into()) }
     }
 
     /// After an element: true at a comma, false at the closing bracket.
@@ -102,7 +103,7 @@ impl<'a> Json<'a> {
         if self.eat(b',')? {
             return Ok(true);
         }
-        self.require(close, Fault::Syntax("a comma or a closing bracket")).map(|()| false)
+        self.require(close, &Fault::Syntax("a comma or a closing bracket")).map(|()| false)
     }
 
     /// Moves from after an opening quote to after the closing one. True if there were escapes.
@@ -110,18 +111,20 @@ impl<'a> Json<'a> {
     fn pass_string(&mut self) -> Result<bool> {
         let mut escaped = false;
         while let Some((&block, after)) = self.rest.split_first_chunk() {
-            let flags = special_bytes(block);
-            if flags == 0 {
+            let (quotes, others) = special_bytes(block);
+            if others & (quotes ^ (quotes - 1)) != 0 {
+                // One of the others comes before the first quote.
+                self.advance(others.trailing_zeros() as usize % BLOCK);
+                if !self.eat_exactly(br#"\""#) {
+                    break;
+                }
+                escaped = true;
+            } else if quotes == 0 {
                 self.rest = after;
-                continue;
-            }
-            self.advance(flags.trailing_zeros() as usize % BLOCK);
-            if self.eat_exactly(b"\"") {
+            } else {
+                self.advance(quotes.trailing_zeros() as usize % BLOCK + 1);
                 return Ok(escaped);
-            } else if !self.eat_exactly(br#"\""#) {
-                break;
             }
-            escaped = true;
         }
         Ok(self.aside(Self::pass_awkward_string)? || escaped)
     }
@@ -130,7 +133,7 @@ impl<'a> Json<'a> {
     fn pass_awkward_string(&mut self) -> Result<bool> {
         let mut escaped = false;
         loop {
-            while self.rest.first_chunk().is_some_and(|&block| special_bytes(block) == 0) {
+            while self.rest.first_chunk().is_some_and(|&block| special_bytes(block) == (0, 0)) {
                 self.advance(BLOCK);
             }
             loop {
@@ -172,42 +175,37 @@ impl<'a> Json<'a> {
     /// An object's key and its colon.
     #[inline(always)]
     pub fn key(&mut self) -> Result<Bytes<'a>> {
-        self.require(b'"', Fault::Syntax("a key in double quotes"))?;
+        self.require(b'"', &Fault::Syntax("a key in double quotes"))?;
         let key = self.string()?;
-        self.require(b':', Fault::Syntax("a colon"))?;
+        self.require(b':', &Fault::Syntax("a colon"))?;
         Ok(key)
     }
 
     #[inline(always)]
     fn pass_key(&mut self) -> Result {
-        self.require(b'"', Fault::Syntax("a key in double quotes"))?;
+        self.require(b'"', &Fault::Syntax("a key in double quotes"))?;
         self.pass_string()?;
         // Most keys that are skipped are those of `managedFields`, whose values are empty.
         while self.eat_exactly(br#":{},""#) {
             self.pass_string()?;
         }
-        self.require(b':', Fault::Syntax("a colon"))
+        self.require(b':', &Fault::Syntax("a colon"))
     }
 
     /// A number, `true`, `false` or `null`, as written.
+    #[inline(always)]
     fn literal(&mut self) -> Result<&'a [u8]> {
-        let first = self.peek()?;
-        let start = self.rest;
-        let word: &[u8] = match first {
-            b't' => b"true",
-            b'f' => b"false",
-            b'n' => b"null",
-            b'-' | b'0'..=b'9' => return self.pass_number().map(|()| self.since(start)),
-            _ => return Err(Fault::Syntax("a value").into()),
-        };
-        if let Some(rest) = start.strip_prefix(word) {
-            self.rest = rest;
-            return Ok(word);
+        let (first, start) = (self.peek()?, self.rest);
+        if matches!(first, b'-' | b'0'..=b'9') {
+            self.aside(Self::pass_number)?;
+        } else if !(self.eat_exactly(b"true") || self.eat_exactly(b"false") || self.eat_exactly(b"null")) {
+            return Err(not_a_literal(start));
         }
-        Err(if word.starts_with(start) { Fault::CutOff } else { Fault::Syntax("a value") }.into())
+        Ok(self.since(start))
     }
 
     /// A number always sits inside something, so the end of the input means a cut.
+    #[inline(never)]
     fn pass_number(&mut self) -> Result {
         self.pass_one_of(b"-")?;
         if !self.pass_one_of(b"0")? {
@@ -271,7 +269,7 @@ impl<'a> Json<'a> {
                         continue;
                     }
                 }
-                _ => drop(self.aside(Self::literal)?),
+                _ => drop(self.literal()?),
             }
             loop {
                 if depth == 0 {
@@ -298,12 +296,12 @@ impl<'a> Json<'a> {
     /// Calls `visit` on the value of each key. A null counts as an absent key.
     #[inline(always)]
     pub fn members(&mut self, mut visit: impl FnMut(&mut Self, Bytes<'a>) -> Result) -> Result {
-        self.require(b'{', Fault::Expected("an object"))?;
+        self.require(b'{', &Fault::Expected("an object"))?;
         let mut more = !self.eat(b'}')?;
         while more {
             let key = self.key()?;
             if self.peek()? == b'n' {
-                self.aside(Self::literal)?;
+                self.literal()?;
             } else {
                 visit(self, key)?;
             }
@@ -311,6 +309,12 @@ impl<'a> Json<'a> {
         }
         Ok(())
     }
+}
+
+#[cold]
+fn not_a_literal(rest: &[u8]) -> Error {
+    let is_cut_off = ["true", "false", "null"].iter().any(|word| word.as_bytes().starts_with(rest));
+    if is_cut_off { Fault::CutOff } else { Fault::Syntax("a value") }.into()
 }
 
 /// Decodes a string whose escapes are known to be well formed. A lone surrogate becomes U+FFFD.
@@ -354,7 +358,7 @@ impl<'a> Source<'a> for Json<'a> {
 
     #[inline(always)]
     fn repeated(&mut self, mut visit: impl FnMut(&mut Self) -> Result) -> Result {
-        self.require(b'[', Fault::Expected("an array"))?;
+        self.require(b'[', &Fault::Expected("an array"))?;
         let mut more = !self.eat(b']')?;
         while more {
             visit(self)?;
@@ -377,7 +381,7 @@ impl<'a> Source<'a> for Json<'a> {
 
     #[inline(always)]
     fn bytes(&mut self) -> Result<Bytes<'a>> {
-        self.require(b'"', Fault::Expected("a string"))?;
+        self.require(b'"', &Fault::Expected("a string"))?;
         self.string()
     }
 
@@ -385,7 +389,7 @@ impl<'a> Source<'a> for Json<'a> {
     fn scalar(&mut self) -> Result<Bytes<'a>> {
         match self.peek()? {
             b'"' | b'{' | b'[' => self.bytes(),
-            _ => self.aside(Self::literal).map(Cow::Borrowed),
+            _ => self.literal().map(Cow::Borrowed),
         }
     }
 

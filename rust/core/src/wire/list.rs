@@ -130,7 +130,7 @@ impl Page {
         let mut json = Json::new(bytes);
         let after_value = |json: &mut Json| json.more(b'}').map(|more| if more { Place::Key } else { Place::End });
         self.place = match self.place {
-            Place::Start => json.require(b'{', NOT_A_LIST).map(|()| Place::Key)?,
+            Place::Start => json.require(b'{', &NOT_A_LIST).map(|()| Place::Key)?,
             Place::Element => {
                 let item = json_object::<K>(&mut json)?;
                 let place = if json.more(b']')? { Place::Element } else { after_value(&mut json)? };

@@ -215,7 +215,7 @@ type Entry<'j> = (super::Bytes<'j>, &'j [u8], &'j [u8]);
 
 fn entries_of(mapping: &[u8]) -> super::Result<Vec<Entry<'_>>> {
     let (mut json, mut entries) = (Json::new(mapping), Vec::new());
-    json.require(b'{', super::Fault::Expected("an object"))?;
+    json.require(b'{', &super::Fault::Expected("an object"))?;
     let mut more = !json.eat(b'}')?;
     while more {
         let start = json.position();

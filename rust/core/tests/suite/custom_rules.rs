@@ -58,6 +58,9 @@ fn a_fail_rule_gives_its_name_its_hint_and_its_word_on_retrying() {
 fn names_and_reasons_match_whole_and_messages_anywhere() {
     let pod = pod([absent("main")]);
     assert!(fails("waiting: {container: m.*, reason: Err.*, message: resolve}", &pod, &[]));
+    let names = ["main.*", "x|m.*", ".*", "ain.*", "main-.*", "m|x.*"];
+    let matches = names.map(|it| fails(&format!("waiting: {{container: {it}}}"), &pod, &[]));
+    assert_eq!(matches, [true, true, true, false, false, false]);
     for miss in ["container: mai", "reason: ImagePull", "reason: Err|Pull", "message: ^resolve"] {
         assert!(!fails(&format!("waiting: {{{miss}}}"), &pod, &[]), "{miss}");
     }

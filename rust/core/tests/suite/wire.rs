@@ -7,12 +7,12 @@ use lastcall_core::plan::{Installation, Mode};
 use lastcall_core::policy::Policy;
 use lastcall_core::store::{Feed, Now, Store, Watched};
 use lastcall_core::wire::{Fault, ListDecoder, MAX_OBJECT_BYTES, WatchDecoder};
-use proptest::collection::vec;
+use proptest::collection::{btree_map, vec};
 use proptest::prelude::*;
 use proptest::sample::{Index, select};
 use serde_json::{Value, json};
 
-use crate::build::{HOUR, Pod, at, stuck};
+use crate::build::{HOUR, Pod, at, exited, pod, running, stuck};
 use crate::encode;
 use crate::generate::{any_pod, cuts, seeded, split};
 
@@ -115,9 +115,11 @@ proptest! {
 
     #[test]
     fn skipping_accepts_just_what_serde_json_accepts(
-        tokens in vec(select(vec!["{", "}", "[", "]", "[", "]", ",", ":", "\"a\":", "\"long enough\"", "\"", "\\", "\\u12", "-", "0", "17", ".", "e", "true", "nul", "null", " ", "\n"]), 1..7),
+        tokens in vec(select(vec!["{", "}", "[", "]", "[", "]", ",", ":", "\"a\":", "\"long enough\"", "\"", "\\", "\\u12", "-", "0", "17", ".", "e", "true", "nul", "null", " ", "\n", "{\"a\":{},", "\"a\":{}", "\"b\\\"", "sixteen bytes...."]), 1..7),
+        // The last few bytes of an input are read another way.
+        margin in select(vec![0, 40]),
     ) {
-        let document = format!("{{\"kind\":\"Other\",\"skipped\":{}}}", tokens.concat());
+        let document = format!("{{\"kind\":\"Other\",\"skipped\":{}}}{}", tokens.concat(), " ".repeat(margin));
         let accepted = serde_json::from_str::<serde::de::IgnoredAny>(&document).is_ok();
         prop_assert_eq!(read_saved(document.as_bytes(), |_| ()).is_ok(), accepted, "{}", document);
     }
@@ -169,13 +171,33 @@ proptest! {
     #![proptest_config(seeded(300))]
 
     #[test]
-    fn a_packed_pod_reads_back_whole(pod in any_pod()) {
-        let saved = pod.0.to_string();
-        let pod = lastcall_core::wire::read_object::<api::pod::Pod>(saved.as_bytes()).unwrap();
-        let mut packed = Packed::default();
-        packed.fill(&pod, Ids::Whole);
+    fn a_packed_pod_reads_back_whole(pod in any_pod(), millis in 0..3000_u64, labels in btree_map("(lastcall/)?[a-c]", "[x-z]?", 0..4)) {
+        let started = (at(0) + Duration::from_millis(millis)).to_string();
+        let saved = pod.set("status", "startTime", started).set("metadata", "labels", json!(labels)).0.to_string();
+        let (pod, packed) = (api::pod::Pod::from_response(saved.as_bytes()).unwrap(), packed(&saved));
         prop_assert_eq!(Packed { own: &*packed.own, shared: packed.shared.each_ref().map(|it| &**it) }.unpack(), Some(pod));
     }
+}
+
+fn packed(saved: &str) -> Packed<Vec<u8>> {
+    let mut packed = Packed::default();
+    packed.fill(&api::pod::Pod::from_response(saved.as_bytes()).unwrap(), Ids::Whole);
+    packed
+}
+
+#[test]
+fn pods_of_one_job_share_all_but_their_names_and_times() {
+    let [first, second] = [("a", 10), ("b", 500)].map(|(name, second)| {
+        let it = pod([exited("main", 0, second), running("proxy")]).condition("Ready", false, "", second).of_job();
+        packed(
+            &it.annotate("cni.example/address", &name.repeat(second.try_into().unwrap()))
+                .set("metadata", "name", name)
+                .0
+                .to_string(),
+        )
+    });
+    assert_eq!(first.shared, second.shared);
+    assert_ne!(first.own, second.own);
 }
 
 #[test]

@@ -1,13 +1,16 @@
 //! The engines with kinds of their own.
 
-use lastcall_core::plan::Action;
+use lastcall_core::plan::{Action, Mode, Observer};
 use lastcall_core::policy::Policy;
 use lastcall_core::rules::Hold;
-use lastcall_core::store::{Row, Target};
+use lastcall_core::store::{Row, Store, Target};
 use lastcall_core::workload::{ENGINES, Engine};
+use proptest::collection::vec;
+use proptest::prelude::*;
 use serde_json::{Value, json};
 
-use crate::build::{HOUR, Pod, at, exited, look_at, pod, policy, running, stamp, verdict_in, waiting};
+use crate::build::{HOUR, Pod, at, exited, job, look_at, pod, policy, running, stamp, verdict_in, waiting};
+use crate::generate::seeded;
 use crate::hangs::stated;
 use crate::watcher::{Watch, now};
 
@@ -410,4 +413,48 @@ fn the_controller_asks_for_the_kinds_of_its_pods_and_judges_again_when_they_come
     watch.store.wake(now(HOUR), 9);
     watch.list_owners(&[torch_job(json!({}), json!({}))], HOUR);
     assert_eq!(watch.wake(HOUR + 1), Some(Action::Deadline));
+}
+
+fn in_state(state: usize) -> Pod {
+    let done = || pod([exited("main", 0, HOUR - 60)]).phase("Succeeded");
+    let crashing = || pod([waiting("main", "CrashLoopBackOff").restarted(5, HOUR - 9)]).policy("OnFailure");
+    let leaving = || at_work().deleted(HOUR - 9, 30);
+    [at_work, at_work, at_work, unplaced, unpullable, failed, quiet, done, crashing, leaving][state]()
+}
+
+/// Its pods, and then its owner.
+fn gang(shape: usize, states: &[usize]) -> Vec<Value> {
+    let pods = (0..).zip(states).map(|(number, state)| match (shape, number, in_state(*state)) {
+        (0 | 1, _, pod) => {
+            let index = json!({"batch.kubernetes.io/job-completion-index": number.to_string()});
+            member(&format!("rank-{number}"), pod.of_job(), &index).0
+        }
+        (2 | 3, _, pod) => torch("worker", number, pod),
+        (_, 0, pod) => spark("driver", 0, pod),
+        (_, _, pod) => spark("executor", number, pod),
+    });
+    let indexed = json!({"completionMode": "Indexed", "completions": states.len(), "parallelism": states.len()});
+    let owner = match shape {
+        0 => Some(job(&indexed, &json!({}))),
+        1 => Some(job(&indexed, &json!({"failedIndexes": "1"}))),
+        2 => Some(torch_job(json!({}), json!({}))),
+        3 => Some(torch_job(json!({"elasticPolicy": {"minReplicas": 2}}), json!({}))),
+        _ => None,
+    };
+    pods.chain(owner).collect()
+}
+
+proptest! {
+    #![proptest_config(seeded(1500))]
+
+    /// A store that keeps what has ended judges every pod again, once it has them all.
+    #[test]
+    fn a_saved_pod_that_is_judged_once_would_fare_no_better_twice(shape in 0..5_usize, states in vec(0..10_usize, 1..5)) {
+        let [once, twice] = [false, true].map(|keeps_ended| {
+            let mut store = Store::new(Policy::default(), Mode::Observer(Observer { keeps_ended, ..Observer::default() }), 1);
+            store.add(Value::from(gang(shape, &states)).to_string().as_bytes(), at(HOUR)).unwrap();
+            store.take_verdicts(at(HOUR)).collect::<Vec<_>>()
+        });
+        prop_assert_eq!((once.len(), &once), (states.len(), &twice));
+    }
 }

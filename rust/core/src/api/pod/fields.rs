@@ -278,15 +278,16 @@ fn condition<'a>(source: &mut impl Source<'a>, into: &mut Vec<Condition<'a>>) ->
         5 "reason" => reason = source.bytes()?,
         6 "message" => message = source.bytes()?,
     })?;
-    let Some(mut kind) = kind else { return Ok(()) };
-    if matches!(kind, ConditionKind::Ready | ConditionKind::Initialized | ConditionKind::SandboxReady) {
-        if kind == ConditionKind::Ready && matches!(&*reason, b"PodFailed" | b"PodCompleted") {
-            kind = ConditionKind::PhaseSeen;
-        }
+    let Some(kind) = kind else { return Ok(()) };
+    let (kind, reason, message) = match kind {
         // Only their status and time are read.
-        (reason, message) = Default::default();
-    }
-    into.push(Condition { kind, status, since, probed, reason: lossy(reason), message: lossy(message) });
+        ConditionKind::Ready if matches!(&*reason, b"PodFailed" | b"PodCompleted") => {
+            (ConditionKind::PhaseSeen, "".into(), "".into())
+        }
+        ConditionKind::Ready | ConditionKind::Initialized | ConditionKind::SandboxReady => (kind, "".into(), "".into()),
+        _ => (kind, lossy(reason), lossy(message)),
+    };
+    into.push(Condition { kind, status, since, probed, reason, message });
     Ok(())
 }
 

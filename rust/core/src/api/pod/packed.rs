@@ -49,20 +49,27 @@ macro_rules! each_time {
     }};
 }
 
-/// A pod's times lie close together, so each is kept as its distance from the one before. Those are odd, and 0 is none.
+/// A pod's times lie close together, so each is kept as its distance from the one before, and in seconds if it can be.
+/// Whether there is one, and its unit, are part of the state.
 #[derive(Default)]
 struct Deltas {
     last: i64,
 }
 
 impl Deltas {
-    fn encode(&mut self, time: Option<Time>) -> i64 {
-        time.map_or(0, |time| (time.millis() - std::mem::replace(&mut self.last, time.millis())) << 1 | 1)
+    const UNITS: [i64; 2] = [1000, 1];
+
+    fn append(&mut self, time: Option<Time>, own: &mut Vec<u8>, state: &mut Vec<u8>) {
+        let Some(time) = time else { return state.push(u8::MAX) };
+        let delta = time.millis() - std::mem::replace(&mut self.last, time.millis());
+        let (unit, delta) = if delta % Self::UNITS[0] == 0 { (0, delta / Self::UNITS[0]) } else { (1, delta) };
+        state.push(unit);
+        append(own, &delta);
     }
 
-    fn decode(&mut self, delta: i64) -> Option<Time> {
-        self.last += delta >> 1;
-        (delta != 0).then(|| Time::from_millis(self.last))
+    fn take(&mut self, own: &mut &[u8], state: &mut &[u8]) -> Option<Time> {
+        self.last += Self::UNITS.get(usize::from(take::<u8>(state)?))? * take::<i64>(own)?;
+        Some(Time::from_millis(self.last))
     }
 }
 
@@ -140,7 +147,7 @@ impl Packed<Vec<u8>> {
             append(state, status);
         }
         let mut deltas = Deltas::default();
-        each_time!(pod, |time: &Option<Time>| append(own, &deltas.encode(*time)), &);
+        each_time!(pod, |time: &Option<Time>| deltas.append(*time, own, state), &);
     }
 }
 
@@ -166,7 +173,7 @@ impl Packed<&[u8]> {
             container.status = Status { id: take::<Id>(own)?.text().into(), ..take(state)? };
         }
         let mut deltas = Deltas::default();
-        each_time!(pod, |time: &mut Option<Time>| *time = take(own).and_then(|it| deltas.decode(it)), &mut);
+        each_time!(pod, |time: &mut Option<Time>| *time = deltas.take(own, state), &mut);
         Some(pod)
     }
 }
