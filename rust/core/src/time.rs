@@ -5,6 +5,7 @@ use std::num::NonZeroI64;
 use std::ops::{Add, Sub};
 use std::time::Duration;
 
+use jiff::fmt::temporal::DateTimeParser;
 use serde::{Deserialize, Serialize};
 
 /// Milliseconds since the Unix epoch. Arithmetic saturates, as pods choose the operands.
@@ -28,8 +29,8 @@ impl Time {
         self.0.get() - 1
     }
 
-    pub fn parse(rfc3339: &str) -> Option<Self> {
-        Some(Self::from_millis(rfc3339.parse::<jiff::Timestamp>().ok()?.as_millisecond()))
+    pub fn parse(rfc3339: impl AsRef<[u8]>) -> Option<Self> {
+        Some(Self::from_millis(DateTimeParser::new().parse_timestamp(rfc3339).ok()?.as_millisecond()))
     }
 
     /// Zero if `earlier` is later.

@@ -222,13 +222,12 @@ impl<'a> Json<'a> {
     }
 
     #[inline(always)]
-    fn pass_one_of(&mut self, bytes: &[u8]) -> Result<bool> {
-        let next = *self.rest.first().ok_or(Fault::CutOff)?;
-        let found = bytes.contains(&next);
-        self.advance(found.into());
-        Ok(found)
+    fn pass_one_of<const N: usize>(&mut self, bytes: &[u8; N]) -> Result<bool> {
+        self.rest.first().ok_or(Fault::CutOff)?;
+        Ok(bytes.iter().any(|byte| self.eat_exactly(&[*byte])))
     }
 
+    #[inline(always)]
     fn pass_digits(&mut self) -> Result {
         match self.rest.iter().position(|byte| !byte.is_ascii_digit()) {
             None => Err(Fault::CutOff.into()),
@@ -406,7 +405,7 @@ impl<'a> Source<'a> for Json<'a> {
     }
 
     fn time(&mut self) -> Result<Option<Time>> {
-        Ok(Time::parse(&self.text()?).ok_or(Fault::Expected("an RFC 3339 time"))?.if_real())
+        Ok(Time::parse(self.bytes()?).ok_or(Fault::Expected("an RFC 3339 time"))?.if_real())
     }
 
     #[inline(always)]
