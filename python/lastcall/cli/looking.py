@@ -10,9 +10,9 @@ from lastcall.cli.render import terminal
 from lastcall.cli.types import Namespace, Period
 from lastcall.errors import InputError
 from lastcall.library import files, period
+from lastcall.library.effective_policy import EffectivePolicy, Overrides
 from lastcall.library.look import Look, Query
 from lastcall.library.past import Past, look_back
-from lastcall.library.standpoint import Overrides, Standpoint
 from lastcall.library.target import Target
 
 
@@ -76,7 +76,7 @@ def _query(values: options.Values, targets: tuple[Target, ...] = ()) -> Query:
 
 
 def _look_at_files(query: Query, overrides: Overrides, values: options.Values, *, only_findings: bool) -> Look:
-    look = Look(query, _standpoint_for_files(overrides, values), values["now"], only_findings=only_findings)
+    look = Look(query, _effective_for_files(overrides, values), values["now"], only_findings=only_findings)
     click.get_current_context().with_resource(memory.bounded())
     files.read_into(look, values["files"])
     if query.prometheus:
@@ -126,21 +126,21 @@ def take_a_look_back(values: options.Values, overrides: Overrides, *, or_the_pre
 
 
 def _note_what_it_lacks(look: Look) -> None:
-    for remark in filter(None, [look.standpoint.remark, look.lacks_signals]):
+    for remark in filter(None, [look.effective.remark, look.lacks_signals]):
         terminal.note(remark)
     if look.unseen:
         terminal.note(f"judging without {any_of(look.unseen)}, which could not be listed")
 
 
-def _standpoint_for_files(overrides: Overrides, values: options.Values) -> Standpoint:
+def _effective_for_files(overrides: Overrides, values: options.Values) -> EffectivePolicy:
     if not overrides.names_an_installation:
         return overrides.alone()
 
     import asyncio
 
-    from lastcall.library.live import standpoint_of
+    from lastcall.library.live import effective_of
 
-    return asyncio.run(standpoint_of(overrides, options.connection(values)))
+    return asyncio.run(effective_of(overrides, options.connection(values)))
 
 
 def any_of(kinds: list[str]) -> str:

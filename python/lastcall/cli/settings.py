@@ -10,9 +10,9 @@ import click
 from lastcall import _core
 from lastcall.cli.options import Values, flag, group
 from lastcall.cli.types import Duration
+from lastcall.library.effective_policy import Overrides
 from lastcall.library.policy import Policy, PolicyFile
 from lastcall.library.settings import TABLE, default, keyword
-from lastcall.library.standpoint import Overrides
 
 
 def flag_name(setting: _core.Setting) -> str:

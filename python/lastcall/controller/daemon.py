@@ -20,7 +20,7 @@ from lastcall.controller.settings import ControllerSettings
 from lastcall.controller.watches import new_cache
 from lastcall.election.elector import Elector
 from lastcall.errors import LastcallError
-from lastcall.incidents.keeper import Keeper
+from lastcall.incidents.recorder import Recorder
 from lastcall.kube.cache import Cache
 from lastcall.kube.client import Client
 from lastcall.kube.credentials import Credentials
@@ -98,9 +98,9 @@ async def run(settings: ControllerSettings, stop: asyncio.Event) -> None:
             no_gate = NoGate(client, clock, installation, is_served=settings.serves_gate)
         reconciler = Reconciler(cache, actuator, owners, reporter, clock, no_gate=no_gate, qps=settings.api_qps)
         # Incidents are all that a dry run writes.
-        scribe = Authority(elector, dry_run=False) if dry_run else authority
-        history_client = await stack.enter_async_context(Client(credentials, scribe.allowance))
-        keeper = _keeper(settings, credentials.namespace, cache, history_client, reporter, clock)
+        history_authority = Authority(elector, dry_run=False) if dry_run else authority
+        history_client = await stack.enter_async_context(Client(credentials, history_authority.allowance))
+        recorder = _recorder(settings, credentials.namespace, cache, history_client, reporter, clock)
         admission = _admission(settings, installation, client, cache, clock)
         _say_what_starts(settings, client)
 
@@ -120,7 +120,7 @@ async def run(settings: ControllerSettings, stop: asyncio.Event) -> None:
             supervisor.start("signals", poller.run())
         leading = asyncio.Event()
         supervisor.start("reconciler", _lead(cache, elector, reconciler, leading))
-        keeping = [supervisor.start("history", _keep(keeper, reporter, leading, poller))] if keeper else []
+        keeping = [supervisor.start("history", _keep(recorder, reporter, leading, poller))] if recorder else []
         loops = [elector.keep_time, elector.campaign, elector.watch] if elector else []
         electing = [supervisor.start(f"election: {loop.__name__}", loop()) for loop in loops]
         if elector and settings.election:
@@ -153,12 +153,12 @@ def _name(settings: ControllerSettings, own_namespace: str) -> list[str]:
     return [namespace or own_namespace, name, *([] if settings.election else [watched])]
 
 
-def _keeper(
+def _recorder(
     settings: ControllerSettings, own_namespace: str, cache: Cache, client: Client, reporter: Reporter, clock: Clock
-) -> Keeper | None:
+) -> Recorder | None:
     if not (settings.history or settings.reports.tells_of_workloads):
         return None
-    return Keeper(
+    return Recorder(
         settings.history,
         cache.store,
         client,
@@ -207,12 +207,12 @@ async def _lead(cache: Cache, elector: Elector | None, reconciler: Reconciler, l
     await reconciler.run()
 
 
-async def _keep(keeper: Keeper, reporter: Reporter, leading: asyncio.Event, poller: Poller | None) -> None:
+async def _keep(recorder: Recorder, reporter: Reporter, leading: asyncio.Event, poller: Poller | None) -> None:
     await leading.wait()
     if poller:
         await poller.has_asked.wait()  # Until then, idle work would seem to have recovered.
     reporter.begin_to_lead()
-    await keeper.run()
+    await recorder.run()
 
 
 async def _give_way_if_blind(cache: Cache, elector: Elector, lease_duration: float) -> None:

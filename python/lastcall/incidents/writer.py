@@ -4,7 +4,7 @@ import asyncio
 import math
 
 from lastcall import _core
-from lastcall.incidents.shelf import Place, Shelf
+from lastcall.incidents.index import IncidentIndex, Place
 from lastcall.kube.client import JSON, ApiError, Client, FencedError
 from lastcall.kube.pages import pages
 from lastcall.kube.routes import HISTORY_API, Route
@@ -42,13 +42,13 @@ def _cause(error: ApiError) -> str:
 
 class Writer:
     def __init__(
-        self, client: Client, scopes: list[Scope], shelf: Shelf, clock: Clock, qps: float, *, dry_run: bool
+        self, client: Client, scopes: list[Scope], index: IncidentIndex, clock: Clock, qps: float, *, dry_run: bool
     ) -> None:
         self.has_listed = asyncio.Event()
         """It knows what is stored, or that it will not."""
         self._client = client
         self._scopes = scopes
-        self._shelf = shelf
+        self._index = index
         self._clock = clock
         self._bucket = TokenBucket(qps)
         self._dry_run = dry_run
@@ -102,12 +102,12 @@ class Writer:
             self.has_listed.set()
 
     async def _list(self, ledger: _core.Ledger, scope: Scope) -> None:
-        self._shelf.forget(scope.namespace)
+        self._index.forget(scope.namespace)
         async for page in pages(
             self._client, Route("incidents", scope.namespace), {"fieldSelector": scope.fields}, JSON
         ):
             for incident in _core.Incident.read_all(page):
-                self._shelf.add(incident)
+                self._index.add(incident)
                 if scope.namespace not in self._adopted:
                     ledger.adopt(incident, self._clock.wall())
 
@@ -119,10 +119,10 @@ class Writer:
             self._drop(incident, cause)
             return 0
         try:
-            if not self._shelf.has_expired(incident, now):
+            if not self._index.has_expired(incident, now):
                 if await self._make_room(place, now):
                     await self._apply(place, write.body.encode(), "lastcall-dry-run" if self._dry_run else "lastcall")
-                    self._shelf.add(incident)
+                    self._index.add(incident)
                     metrics.INCIDENT_WRITES.labels("written").inc()
                 else:
                     self._drop(incident, "limit")
@@ -147,11 +147,11 @@ class Writer:
         return _BACKOFF.delay(self._failures, error.retry_after) if error.transient else 0
 
     async def _make_room(self, place: Place, now: float) -> bool:
-        while not self._shelf.has_room(place):
-            if not (oldest := self._shelf.to_make_room(place.namespace, now)):
+        while not self._index.has_room(place):
+            if not (oldest := self._index.to_make_room(place.namespace, now)):
                 return False
             await self._delete(oldest)
-            self._shelf.evict(oldest)
+            self._index.evict(oldest)
             self._count_dropped("limit")
         return True
 
@@ -159,7 +159,7 @@ class Writer:
         """Deletes what has expired, and writes down how many were dropped. True if there is more of that."""
         if overflow := ledger.take_overflow():
             self._count_dropped("overflow", overflow)
-        expired = self._shelf.expired(self._clock.wall())
+        expired = self._index.expired(self._clock.wall())
         for place in expired[:_MOST_CHORES]:
             try:
                 await self._delete(place)
@@ -168,17 +168,17 @@ class Writer:
                 raise
             except ApiError as error:
                 self._complain(_cause(error), error)
-            self._shelf.remove(place)  # The next list brings back one that is still there.
-        for place, tally in self._shelf.unwritten_tallies(self._clock.wall())[:_MOST_CHORES]:
+            self._index.remove(place)  # The next list brings back one that is still there.
+        for place, tally in self._index.unwritten_tallies(self._clock.wall())[:_MOST_CHORES]:
             try:
                 body = {"apiVersion": HISTORY_API, "kind": "Incident", "metadata": place._asdict(), "dropped": tally}
                 await self._apply(place, body, "lastcall-tally")
             except ApiError as error:
                 if error.status == 422:  # Somebody has deleted it, and it cannot be made of a tally alone.
-                    self._shelf.remove(place)
+                    self._index.remove(place)
                 if error.status == 422 or error.transient:
                     continue
-            self._shelf.note_tally(place.namespace)
+            self._index.note_tally(place.namespace)
         return len(expired) > _MOST_CHORES
 
     async def _apply(self, place: Place, body: object, manager: str) -> None:
@@ -195,7 +195,7 @@ class Writer:
                 raise
 
     def _drop(self, incident: _core.Incident, cause: str) -> None:
-        if self._shelf.drop(incident):
+        if self._index.drop(incident):
             self._count_dropped(cause)
 
     def _count_dropped(self, cause: str, count: int = 1) -> None:

@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar
 
 from lastcall import _core
 from lastcall.errors import InputError, LastcallError, require
+from lastcall.library.effective_policy import NONE, EffectivePolicy, Overrides
 from lastcall.library.policy import Policy, require_policy
-from lastcall.library.standpoint import NONE, Overrides, Standpoint
 from lastcall.signals.settings import Prometheus
 
 if TYPE_CHECKING:
@@ -43,12 +43,14 @@ def prometheus_of(prometheus: str | Prometheus | None) -> Prometheus | None:
     return Prometheus(prometheus) if isinstance(prometheus, str) else prometheus
 
 
-async def installed(overrides: Overrides, kubeconfig: File | None, context: str | None, client: object) -> Standpoint:
-    from lastcall.library.live import standpoint_of
+async def installed(
+    overrides: Overrides, kubeconfig: File | None, context: str | None, client: object
+) -> EffectivePolicy:
+    from lastcall.library.live import effective_of
 
-    standpoint = await standpoint_of(overrides, connection_of(kubeconfig, context, client))
-    warn(standpoint.remark)
-    return standpoint
+    effective = await effective_of(overrides, connection_of(kubeconfig, context, client))
+    warn(effective.remark)
+    return effective
 
 
 def warn(*problems: str | None) -> None:

@@ -8,9 +8,9 @@ from typing import Any
 from lastcall.library import arguments, files
 from lastcall.library.arguments import File
 from lastcall.library.classify import Pods, serialise
+from lastcall.library.effective_policy import Overrides
 from lastcall.library.look import Input, Look, Query
 from lastcall.library.policy import Policy
-from lastcall.library.standpoint import Overrides
 from lastcall.runtime.clock import timestamp
 from lastcall.signals.settings import Prometheus
 
@@ -133,11 +133,11 @@ async def _audit(
     at, connection = arguments.moment(now), arguments.connection_of(kubeconfig, context, client)
     if objects is None:
         look = await take_a_look(query, overrides, connection, at, only_findings=True)
-        arguments.warn(look.standpoint.remark)
+        arguments.warn(look.effective.remark)
         return _with_warnings(look)
     asks = overrides.names_an_installation or client is not None
-    standpoint = await arguments.installed(overrides, kubeconfig, context, client) if asks else overrides.alone()
-    look = Look(query, standpoint, at, only_findings=True)
+    effective = await arguments.installed(overrides, kubeconfig, context, client) if asks else overrides.alone()
+    look = Look(query, effective, at, only_findings=True)
     await asyncio.to_thread(add_objects, look, objects)
     await add_signals_to_saved(look, connection)
     return await asyncio.to_thread(_with_warnings, look)

@@ -61,10 +61,10 @@ def classify(
     """
     overrides, at = arguments.overrides_of(policy, installation), arguments.moment(now)
     if overrides.names_an_installation or client is not None:
-        standpoint = arguments.run(arguments.installed(overrides, None, None, client))
+        effective = arguments.run(arguments.installed(overrides, None, None, client))
     else:
-        standpoint = overrides.alone()
-    look = Look(Query(), standpoint, at)
+        effective = overrides.alone()
+    look = Look(Query(), effective, at)
     if isinstance(pods, os.PathLike):
         files.read_into(look, [os.fspath(pods)])
     else:

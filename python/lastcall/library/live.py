@@ -11,9 +11,9 @@ from lastcall.kube.credentials import Connection, Credentials
 from lastcall.kube.discovery import installed, plural
 from lastcall.kube.pages import pages, require_namespace
 from lastcall.kube.routes import Route
+from lastcall.library.effective_policy import EffectivePolicy, Overrides
 from lastcall.library.installation import Namespaces
 from lastcall.library.look import Look, Query
-from lastcall.library.standpoint import Overrides, Standpoint
 from lastcall.signals import source
 from lastcall.signals.inquiry import inquire
 
@@ -46,8 +46,8 @@ async def take_a_look(
 ) -> Look:
     query.compiled_selector()
     async with connect(connection, query) as (client, namespaces):
-        standpoint = await overrides.over_the_installed(client, namespaces)
-        look = Look(query, standpoint, now, only_findings=only_findings)
+        effective = await overrides.over_the_installed(client, namespaces)
+        look = Look(query, effective, now, only_findings=only_findings)
         await list_into(look, client, namespaces, progress)
         if query.targets:
             with contextlib.suppress(ApiError, InputError):
@@ -84,7 +84,7 @@ async def list_incidents(look: Look, client: Client, namespaces: Namespaces) -> 
         look.store.take_incidents()  # Those of some namespaces would pass for all.
 
 
-async def standpoint_of(overrides: Overrides, connection: Connection) -> Standpoint:
+async def effective_of(overrides: Overrides, connection: Connection) -> EffectivePolicy:
     """For saved objects, which may be of any namespace."""
     async with connect(connection, Query(all_namespaces=True)) as (client, namespaces):
         return await overrides.over_the_installed(client, namespaces)

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from lastcall import _core
 from lastcall.errors import InputError
-from lastcall.library.standpoint import Standpoint
+from lastcall.library.effective_policy import EffectivePolicy
 from lastcall.library.target import Target
 from lastcall.signals.settings import Prometheus
 
@@ -44,10 +44,10 @@ class Input(NamedTuple):
 
 
 class Look:
-    def __init__(self, query: Query, standpoint: Standpoint, now: datetime, *, only_findings: bool = False) -> None:
-        policy = standpoint.policy
+    def __init__(self, query: Query, effective: EffectivePolicy, now: datetime, *, only_findings: bool = False) -> None:
+        policy = effective.policy
         self.query = query
-        self.standpoint = standpoint
+        self.effective = effective
         self.now = now
         self.needs_namespaces = policy.reads_namespaces
         self.store = _core.Store.for_observer(

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Self
 
 from lastcall.errors import LastcallError
+from lastcall.library.effective_policy import Overrides
 from lastcall.library.incident import Incident, dropped_since
 from lastcall.library.look import Look, Query
-from lastcall.library.standpoint import Overrides
 from lastcall.library.target import Target
 
 if TYPE_CHECKING:

@@ -7,22 +7,22 @@ from datetime import UTC, datetime
 
 from lastcall.errors import LastcallError
 from lastcall.kube.client import Client
+from lastcall.library.effective_policy import EffectivePolicy
 from lastcall.library.incident import Incident
 from lastcall.library.live import list_incidents
 from lastcall.library.look import Look, Query
 from lastcall.library.outcome import Failure, WaitResult
 from lastcall.library.past import Past, about
-from lastcall.library.standpoint import Standpoint
 from lastcall.library.target import Target
 
 
 class Remembered:
     """Lists a namespace's incidents once, if they are asked for."""
 
-    def __init__(self, client: Client, namespace: str, standpoint: Standpoint) -> None:
+    def __init__(self, client: Client, namespace: str, effective: EffectivePolicy) -> None:
         self._client = client
         self._namespace = namespace
-        self._standpoint = standpoint
+        self._effective = effective
         self._incidents: list[Incident] | None = None
 
     async def in_place_of(self, target: Target, absence: LastcallError) -> WaitResult:
@@ -56,7 +56,7 @@ class Remembered:
 
     async def _latest(self, target: Target, uid: str | None) -> Incident | None:
         if self._incidents is None:
-            look = Look(Query(), self._standpoint, datetime.now(UTC))
+            look = Look(Query(), self._effective, datetime.now(UTC))
             with contextlib.suppress(LastcallError):
                 await list_incidents(look, self._client, [self._namespace])
             self._incidents = Past.of(look, math.inf).incidents

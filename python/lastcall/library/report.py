@@ -129,9 +129,9 @@ async def report_async(
         past, look = await look_back(query, overrides, connection, at, seconds, or_the_present=True)
     else:
         asks = overrides.names_an_installation
-        standpoint = await arguments.installed(overrides, kubeconfig, context, client) if asks else overrides.alone()
-        look = Look(query, standpoint, at, only_findings=True)
+        effective = await arguments.installed(overrides, kubeconfig, context, client) if asks else overrides.alone()
+        look = Look(query, effective, at, only_findings=True)
         await asyncio.to_thread(add_objects, look, objects)
         past = Past.of(look, seconds, or_the_present=True)
-    arguments.warn(look.standpoint.remark, *look.complaints, *(f"{it} could not be listed" for it in look.unseen))
+    arguments.warn(look.effective.remark, *look.complaints, *(f"{it} could not be listed" for it in look.unseen))
     return Report.of(past, look, seconds, by, checked, where=place_of(look, is_saved=objects is not None))

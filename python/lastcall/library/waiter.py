@@ -16,12 +16,12 @@ from lastcall.kube.discovery import installed, plural
 from lastcall.kube.routes import Route
 from lastcall.kube.selection import Scope
 from lastcall.library.awaited import Awaited, look_at_all
+from lastcall.library.effective_policy import EffectivePolicy, Overrides
 from lastcall.library.live import connect, list_into
 from lastcall.library.look import Look, Query, blaming
 from lastcall.library.observer import Observer
 from lastcall.library.outcome import WaitResult
 from lastcall.library.remembered import Remembered
-from lastcall.library.standpoint import Overrides, Standpoint
 from lastcall.library.target import Kind, Target, is_spelt, resource, singular
 
 _TIME_FOR_A_FIRST_LOOK = 15.0
@@ -54,9 +54,9 @@ async def wait_for(
     deadline = asyncio.get_running_loop().time() + terms.timeout
     async with connect(connection, query) as (client, namespaces):
         (namespace,) = filter(None, namespaces)
-        standpoint = await overrides.over_the_installed(client, namespaces)
-        targets = [*dict.fromkeys(query.targets)] or await _selected(client, query, standpoint, namespace, terms)
-        remembered, found, results = Remembered(client, namespace, standpoint), {}, {}
+        effective = await overrides.over_the_installed(client, namespaces)
+        targets = [*dict.fromkeys(query.targets)] or await _selected(client, query, effective, namespace, terms)
+        remembered, found, results = Remembered(client, namespace, effective), {}, {}
         for target in targets:
             try:
                 found[target] = await _find(client, namespace, target, with_signals=bool(query.prometheus))
@@ -64,14 +64,14 @@ async def wait_for(
                 if error.status != 404:
                     raise
                 results[target] = await remembered.in_place_of(target, error)
-        for remark in filter(None, [standpoint.remark, query.lack_of_signals(standpoint.policy)]):
+        for remark in filter(None, [effective.remark, query.lack_of_signals(effective.policy)]):
             terms.warn(remark)
         everything = [
             Awaited(target, namespace, it.thing.uid, fail_on_stuck=terms.fail_on_stuck, say=terms.say)
             for target, it in found.items()
         ]
         if everything:
-            observer = _observer(client, namespace, standpoint.policy, query, [*found.values()])
+            observer = _observer(client, namespace, effective.policy, query, [*found.values()])
             await _watch(observer, everything, deadline)
             for it in everything:
                 if (result := it.result) is None:
@@ -82,8 +82,10 @@ async def wait_for(
     return [(target, results[target]) for target in targets]
 
 
-async def _selected(client: Client, query: Query, standpoint: Standpoint, namespace: str, terms: Terms) -> list[Target]:
-    look, kind = Look(query, standpoint, datetime.now(UTC)), terms.kind
+async def _selected(
+    client: Client, query: Query, effective: EffectivePolicy, namespace: str, terms: Terms
+) -> list[Target]:
+    look, kind = Look(query, effective, datetime.now(UTC)), terms.kind
     await list_into(look, client, [namespace])
     # To wait for only some of the work could end in a false success.
     if doubts := [*look.complaints, *(f"{it} could not be listed" for it in look.unseen if it == "Jobs")]:

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use lastcall_core::api::meta::OwnerRef;
 use lastcall_core::api::resources::is_a_gpu;
-use lastcall_core::history::{self, Amounts, Keeper, Labels, Outcome, Stored};
+use lastcall_core::history::{self, Amounts, Labels, LedgerSettings, Outcome, Stored};
 use lastcall_core::workload::Engine;
 use pyo3::prelude::*;
 
@@ -187,7 +187,7 @@ impl Ledger {
     #[pyo3(signature = (store, installation, *, dry_run, retention))]
     fn new(store: Bound<Store>, installation: String, dry_run: bool, retention: Option<f64>) -> Self {
         let retention = retention.map(|it| Duration::try_from_secs_f64(it).unwrap_or(Duration::MAX));
-        store.borrow_mut().0.open_ledger(Keeper { installation, dry_run, retention });
+        store.borrow_mut().0.open_ledger(LedgerSettings { installation, dry_run, retention });
         Self(store.unbind())
     }
 

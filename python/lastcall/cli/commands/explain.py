@@ -86,16 +86,16 @@ def _stories(
 
 
 def _show(owners: list[_core.Link], pods: list[_core.Verdict], look: Look, values: options.Values) -> None:
-    now, standpoint = look.now, look.standpoint
+    now, effective = look.now, look.effective
     if values["output"] in ("table", "wide"):
         parts = [owner_lines.render(owners, now)]
         if pods:
-            parts += [pod_table.render(pods, now, standpoint.selection, wide=values["output"] == "wide")]
-            parts += [pod_table.summary(pods, now, standpoint)]
+            parts += [pod_table.render(pods, now, effective.selection, wide=values["output"] == "wide")]
+            parts += [pod_table.summary(pods, now, effective)]
         terminal.show("\n\n".join(filter(None, parts)) or "No pods found.")
         return
     if values["watch"]:
-        _show_changes(pods, now, standpoint.selection, values["output"])
+        _show_changes(pods, now, effective.selection, values["output"])
     else:
         terminal.show_data(_core.to_json(pods), values["output"])
     for owner in owners:
@@ -121,18 +121,18 @@ def _watch(first: Look, pods: list[_core.Verdict], values: options.Values) -> No
     from lastcall.library.live import connect
     from lastcall.library.observer import Observer
 
-    query, standpoint = first.query, first.standpoint
+    query, effective = first.query, first.effective
     changes = Changes(query.targets, pods)
 
     def look(store: _core.Store, now: datetime) -> bool:
         if changed := changes.take(store, now):
-            _show_changes(changed, now, standpoint.selection, values["output"])
+            _show_changes(changed, now, effective.selection, values["output"])
         return False
 
     async def watch() -> None:
         async with connect(options.connection(values), query) as (client, namespaces):
             scopes = [Scope(namespace, query.selector or "") for namespace in namespaces]
-            observer = Observer(client, standpoint.policy, scopes, query.prometheus)
+            observer = Observer(client, effective.policy, scopes, query.prometheus)
             observer.watch_owners(await installed(client, _core.engines()))
             await observer.run(look)
 

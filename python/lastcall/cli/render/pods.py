@@ -10,7 +10,7 @@ from lastcall.cli.render import terminal
 from lastcall.cli.render.table import align
 from lastcall.cli.render.terminal import age, count, indented
 from lastcall.kube.selection import Selection
-from lastcall.library.standpoint import Standpoint
+from lastcall.library.effective_policy import EffectivePolicy
 
 _COLOURS = {"succeeded": "green", "failed": "red", "ignored": "yellow"}
 _NOTHING = {
@@ -60,8 +60,8 @@ def render(pods: list[Verdict], now: datetime, selection: Selection, *, wide: bo
     return "\n".join(lines)
 
 
-def summary(pods: list[Verdict], now: datetime, standpoint: Standpoint) -> str:
-    failures_a_minute = standpoint.policy.failures_a_minute
+def summary(pods: list[Verdict], now: datetime, effective: EffectivePolicy) -> str:
+    failures_a_minute = effective.policy.failures_a_minute
     counts = ", ".join(f"{number} {name}" for name, number in sorted(Counter(it.verdict for it in pods).items()))
     stuck = sum(_is_stuck(pod, now) for pod in pods)
     due = [pod for pod in pods if pod.action == "finish" and not pod.guard]
@@ -70,7 +70,7 @@ def summary(pods: list[Verdict], now: datetime, standpoint: Standpoint) -> str:
     dry = sum(pod.opted_in and pod.dry_run for pod in due)
     buts = [f"{unlabelled} not opted in"] * bool(unlabelled) + [f"{dry} in a dry run"] * bool(dry)
     text += f", but {' and '.join(buts)}." if buts else "."
-    text += f" Judged as {standpoint.installation} does." if standpoint.installation else ""
+    text += f" Judged as {effective.installation} does." if effective.installation else ""
     if max(Counter(pod.namespace for pod in due if pod.may_clear).values(), default=0) > failures_a_minute:
         text += (
             f" A guard lets only {failures_a_minute} a minute in one namespace be failed for a grace, a rule or a hang."

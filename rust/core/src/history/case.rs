@@ -6,7 +6,7 @@ use foldhash::HashSet;
 
 use super::alert::{Alert, News};
 use super::incident::{Ending, Incident, Outcome};
-use super::ledger::Keeper;
+use super::ledger::LedgerSettings;
 use super::sighting::{Conclusion, Finished, Note, Sighting, World, is_same};
 use super::spell::{Counted, MEMORY, Moment, Spell};
 use super::stored::Stored;
@@ -104,7 +104,7 @@ impl Case {
     /// Those that a leader would open for one workload, if it began `now`.
     pub fn first_look(sightings: &[Sighting], world: &impl World, now: Time) -> Vec<Stored> {
         let mut case = Self::new(sightings.first().map_or("", |it| &it.workload.namespace));
-        case.review(sightings, world, &Keeper::default(), now, &mut Vec::new());
+        case.review(sightings, world, &LedgerSettings::default(), now, &mut Vec::new());
         case.tracks.iter().map(|track| case.stored(track)).collect()
     }
 
@@ -114,7 +114,7 @@ impl Case {
     }
 
     /// It takes the place of one for the same episode that could not be written.
-    pub(super) fn adopt(&mut self, name: String, incident: Incident, keeper: &Keeper) {
+    pub(super) fn adopt(&mut self, name: String, incident: Incident, settings: &LedgerSettings) {
         let is_it = |it: &Incident| it.finding == incident.finding && is_same(&it.run, &incident.run);
         self.tracks.retain(|it| it.spell.name != name && !(it.incident().is_open() && is_it(it.incident())));
         let (is_open, seen_at) = (incident.is_open(), incident.seen_at);
@@ -125,7 +125,7 @@ impl Case {
         let mut track = Track { spell: Spell::adopt(name, incident, &mut self.counted), ..Track::default() };
         (track.offered, track.is_announced) = ((track.gist(), seen_at), !is_open);
         if is_open {
-            track.spell.incident.dry_run = keeper.dry_run;
+            track.spell.incident.dry_run = settings.dry_run;
             self.blind_since = earliest(self.blind_since, Some(seen_at));
         }
         self.tracks.insert(self.tracks.partition_point(|it| it.incident().since <= track.incident().since), track);
@@ -150,7 +150,7 @@ impl Case {
         &mut self,
         sightings: &[Sighting],
         world: &impl World,
-        keeper: &Keeper,
+        settings: &LedgerSettings,
         now: Time,
         alerts: &mut Vec<Alert>,
     ) {
@@ -159,13 +159,13 @@ impl Case {
         let mut conclusions = Vec::new();
         for note in std::mem::take(&mut self.notes) {
             match note {
-                Note::Finished(finished) => self.finish(&finished, keeper, now),
+                Note::Finished(finished) => self.finish(&finished, settings, now),
                 Note::Conclusion(conclusion) => conclusions.push(*conclusion),
             }
         }
         let mut sighted: Vec<(usize, HashSet<&str>)> = Vec::new();
         for sighting in sightings {
-            let place = self.place_for(sighting, keeper, now);
+            let place = self.place_for(sighting, settings, now);
             self.tracks[place].spell.see(sighting, now, &mut self.counted);
             let pods = sighting.holders.iter().map(|it| &*it.uid);
             match sighted.iter_mut().find(|(it, _)| *it == place) {
@@ -188,19 +188,19 @@ impl Case {
         self.alert(conclusions, world, now, alerts);
     }
 
-    fn finish(&mut self, Finished { sighting, verdict }: &Finished, keeper: &Keeper, now: Time) {
+    fn finish(&mut self, Finished { sighting, verdict }: &Finished, settings: &LedgerSettings, now: Time) {
         let mut places: Vec<_> =
             (0..self.tracks.len()).filter(|place| self.tracks[*place].spell.has(sighting, verdict.at)).collect();
         // Work that lastcall has helped to its success in time was never in trouble.
         if places.is_empty() && (verdict.dry_run || !verdict.succeeded) {
-            places.push(self.place_for(sighting, keeper, now));
+            places.push(self.place_for(sighting, settings, now));
         }
         for place in places {
             self.tracks[place].spell.finish(sighting, verdict, now, &mut self.counted);
         }
     }
 
-    fn place_for(&mut self, sighting: &Sighting, keeper: &Keeper, now: Time) -> usize {
+    fn place_for(&mut self, sighting: &Sighting, settings: &LedgerSettings, now: Time) -> usize {
         let (tracks, run) = (&mut self.tracks, sighting.workload.run());
         let is_open_streak = |it: &Incident| it.is_open() && it.stalled.is_some() && sighting.stuck_at.is_none();
         let known = (tracks.iter().rposition(|it| it.is_resumed_by(sighting, now)))
@@ -219,7 +219,7 @@ impl Case {
         // A crash loop dates itself from the pod's start, even if it has been over in between.
         let earlier = tracks.iter().map(Track::incident).filter(|it| it.finding == sighting.finding && it.run == run);
         let since = earlier.filter_map(|it| it.until).fold(sighting.since.floor(), Time::max).min(now);
-        let (installation, dry_run) = (keeper.installation.clone(), keeper.dry_run);
+        let (installation, dry_run) = (settings.installation.clone(), settings.dry_run);
         let digest = fingerprint((&installation, dry_run, &run.kind, &run.uid, &sighting.finding, since.millis()));
         let incident = Incident {
             workload: sighting.workload.top(),

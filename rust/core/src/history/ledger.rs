@@ -20,7 +20,7 @@ const MAX_TRIES: u8 = 20;
 
 /// The installation that keeps the incidents.
 #[derive(Clone, Debug, Default)]
-pub struct Keeper {
+pub struct LedgerSettings {
     /// The same for its replicas, and in a dry run and after it.
     pub installation: String,
     pub dry_run: bool,
@@ -30,7 +30,7 @@ pub struct Keeper {
 
 #[derive(Default)]
 pub struct Ledger {
-    pub keeper: Keeper,
+    pub settings: LedgerSettings,
     cases: HashMap<u64, Case>,
     reviews: BTreeSet<(Time, u64)>,
     next: HashMap<u64, Time>,
@@ -40,8 +40,8 @@ pub struct Ledger {
 }
 
 impl Ledger {
-    pub fn new(keeper: Keeper) -> Self {
-        Self { keeper, ..Self::default() }
+    pub fn new(settings: LedgerSettings) -> Self {
+        Self { settings, ..Self::default() }
     }
 
     /// By name, so that work which is created again finds the incidents of the last time.
@@ -73,11 +73,11 @@ impl Ledger {
     pub fn adopt(&mut self, stored: &Stored, now: Time) -> Option<u64> {
         let it = &stored.spec;
         let may_change = it.is_open() || now < it.seen_at + MEMORY;
-        if it.installation != self.keeper.installation || !may_change || self.keeper.dry_run && !it.dry_run {
+        if it.installation != self.settings.installation || !may_change || self.settings.dry_run && !it.dry_run {
             return None;
         }
         let key = self.open_for(&stored.namespace, &it.workload)?;
-        self.cases.get_mut(&key)?.adopt(stored.name.clone(), it.clone(), &self.keeper);
+        self.cases.get_mut(&key)?.adopt(stored.name.clone(), it.clone(), &self.settings);
         Some(key)
     }
 
@@ -126,10 +126,10 @@ impl Ledger {
         let mut alerts = Vec::new();
         self.next.remove(&key).map(|at| self.reviews.remove(&(at, key)));
         let Some(case) = self.cases.get_mut(&key) else { return alerts };
-        case.review(sightings, world, &self.keeper, now, &mut alerts);
+        case.review(sightings, world, &self.settings, now, &mut alerts);
         case.changed = Time::from_millis(i64::MAX); // Until the next change, only time can pass.
         for track in &mut case.tracks {
-            let change = track.take_change(now).filter(|_| self.keeper.retention.is_some());
+            let change = track.take_change(now).filter(|_| self.settings.retention.is_some());
             if let Some(change) = change.filter(|_| !track.is_queued) {
                 let queue = if change == Change::News { &mut self.news } else { &mut self.renewals };
                 queue.push_back((key, track.spell.name.clone()));
@@ -151,7 +151,7 @@ impl Ledger {
             let Some(place) = case.tracks.iter().position(|it| it.spell.name == name) else { continue };
             case.tracks[place].is_queued = false;
             let mut stored = case.stored(&case.tracks[place]);
-            stored.spec.expires = self.keeper.retention.map(|retention| (stored.spec.seen_at + retention).floor());
+            stored.spec.expires = self.settings.retention.map(|retention| (stored.spec.seen_at + retention).floor());
             return Some((key, stored));
         }
     }

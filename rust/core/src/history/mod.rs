@@ -14,6 +14,6 @@ mod stored;
 pub use alert::{Alert, News};
 pub use case::Case;
 pub use incident::{Amounts, Ending, FinalVerdict, Incident, Labels, Outcome, PodName, Usage};
-pub use ledger::{Keeper, Ledger};
+pub use ledger::{Ledger, LedgerSettings};
 pub use sighting::{Conclusion, Fate, Finished, Holder, Note, Sighting, Workload, World};
 pub use stored::{API_VERSION, KIND, Stored};

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use lastcall_core::history::{Ending, Incident, Keeper, Outcome, Stored, Usage};
+use lastcall_core::history::{Ending, Incident, LedgerSettings, Outcome, Stored, Usage};
 use lastcall_core::plan::{Installation, Mode, Receiver};
 use lastcall_core::policy::Policy;
 use lastcall_core::store::WatchState;
@@ -45,7 +45,7 @@ impl Scene {
         self.watch.list_jobs(&self.jobs, second);
         self.watch.store.set_watch_state(jobs(), WatchState::Live, now(second));
         let retention = Some(Duration::from_secs(24 * HOUR));
-        self.watch.store.open_ledger(Keeper { installation: "us".into(), dry_run: false, retention });
+        self.watch.store.open_ledger(LedgerSettings { installation: "us".into(), dry_run: false, retention });
         self.stored.values().for_each(|it| self.watch.store.adopt_incident(it, at(second)));
     }
 

@@ -13,7 +13,7 @@ pub(super) use notes::Before;
 
 use super::indexes::Key;
 use super::{Entry, Slot, Store, key};
-use crate::history::{Alert, Keeper, Ledger, Note, Stored, Workload};
+use crate::history::{Alert, Ledger, LedgerSettings, Note, Stored, Workload};
 use crate::plan::Mode;
 use crate::time::Time;
 use crate::workload::Engine;
@@ -106,8 +106,8 @@ impl Store {
     }
 
     /// For a replica that has become the leader.
-    pub fn open_ledger(&mut self, keeper: Keeper) {
-        self.history.ledger = Some(Ledger::new(keeper));
+    pub fn open_ledger(&mut self, settings: LedgerSettings) {
+        self.history.ledger = Some(Ledger::new(settings));
     }
 
     pub fn ledger(&mut self) -> Option<&mut Ledger> {

@@ -9,7 +9,7 @@ from lastcall.incidents.settings import HistorySettings
 from lastcall.runtime.clock import timestamp
 
 _SAFE_FOR = 3600.0
-"""From its last sign of life, so that a storm cannot turn the shelf over more than once an hour."""
+"""From its last sign of life, so that a storm cannot replace them all more than once an hour."""
 _REMEMBERED = 20_000
 _MOST_DAYS = 400
 
@@ -27,7 +27,7 @@ class _Kept:
     is_open: bool
 
 
-class Shelf:
+class IncidentIndex:
     def __init__(self, settings: HistorySettings, installation: str) -> None:
         self._settings = settings
         self._installation = installation

@@ -17,7 +17,7 @@ NONE = "none"
 
 
 @dataclass(frozen=True)
-class Standpoint:
+class EffectivePolicy:
     policy: _core.Policy
     selection: Selection
     installation: str | None = None
@@ -46,11 +46,11 @@ class Overrides:
     def names_an_installation(self) -> bool:
         return self.installation not in (None, NONE)
 
-    def alone(self) -> Standpoint:
+    def alone(self) -> EffectivePolicy:
         selection = Selection((), (), DEFAULT_SELECTOR, self.namespace_selector)
-        return Standpoint(selection.applied_to(compiled(self.policy)), selection)
+        return EffectivePolicy(selection.applied_to(compiled(self.policy)), selection)
 
-    async def over_the_installed(self, client: "Client", namespaces: "Namespaces") -> Standpoint:
+    async def over_the_installed(self, client: "Client", namespaces: "Namespaces") -> EffectivePolicy:
         from lastcall.library import installation
 
         alone = self.alone()
@@ -60,15 +60,15 @@ class Overrides:
             return self._over(await installation.named(client, *self.installation.split("/")))
         try:
             found = await installation.watching(client, namespaces)
-            standpoint = self._over(found[0]) if found else alone
+            effective = self._over(found[0]) if found else alone
         except LastcallError as error:
             remark = f"assuming the defaults, as the installed settings cannot be read: {error}. See --installation"
             return replace(alone, remark=remark)
         if others := ", ".join(map(str, found[1:4])):
-            return replace(standpoint, remark=f"judging as {found[0]} does, and not as {others}. See --installation")
-        return standpoint
+            return replace(effective, remark=f"judging as {found[0]} does, and not as {others}. See --installation")
+        return effective
 
-    def _over(self, installed: "Installation") -> Standpoint:
+    def _over(self, installed: "Installation") -> EffectivePolicy:
         given = {name: text for name, text in spelled(self.policy).items() if name in self.given}
         selection = replace(
             installed.selection, namespace_selector=self.namespace_selector or installed.selection.namespace_selector
@@ -85,4 +85,4 @@ class Overrides:
             raise InputError(f"the installation {installed} has a mistake: {error}") from None
         if selection.namespaces:
             policy = policy.or_elsewhere(selection.applied_to(compiled(self.policy)))
-        return Standpoint(policy, selection, str(installed))
+        return EffectivePolicy(policy, selection, str(installed))

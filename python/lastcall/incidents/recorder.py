@@ -5,8 +5,8 @@ import contextlib
 from collections.abc import Callable
 
 from lastcall import _core
+from lastcall.incidents.index import IncidentIndex
 from lastcall.incidents.settings import HistorySettings
-from lastcall.incidents.shelf import Shelf
 from lastcall.incidents.writer import Writer
 from lastcall.kube.cache import BATCH
 from lastcall.kube.client import Client
@@ -19,7 +19,7 @@ _FOR_THE_OWNERS = 2.5
 """A custom kind is watched only once work calls for it, and one kind can call for the next."""
 
 
-class Keeper:
+class Recorder:
     def __init__(
         self,
         settings: HistorySettings | None,
@@ -40,7 +40,9 @@ class Keeper:
         self._dry_run = dry_run
         self._retention = settings.retention if settings else None
         self._tell = tell
-        self._writer = settings and Writer(client, scopes, Shelf(settings, installation), clock, qps, dry_run=dry_run)
+        self._writer = settings and Writer(
+            client, scopes, IncidentIndex(settings, installation), clock, qps, dry_run=dry_run
+        )
 
     async def run(self) -> None:
         ledger = _core.Ledger(self._store, self._installation, dry_run=self._dry_run, retention=self._retention)
