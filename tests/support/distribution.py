@@ -6,11 +6,7 @@ from pathlib import Path
 
 ROOT = Path(__file__).parents[2]
 RUNTIME = ROOT / "requirements/runtime.txt"
-QUICK_BUILD = {
-    "CARGO_PROFILE_RELEASE_LTO": "off",
-    "CARGO_PROFILE_RELEASE_OPT_LEVEL": "0",
-    "CARGO_PROFILE_RELEASE_CODEGEN_UNITS": "16",
-}
+QUICK_BUILD = {"MATURIN_PEP517_ARGS": "--profile=dev", "CARGO_PROFILE_DEV_DEBUG": "false"}
 """For a build that shows only that it works."""
 
 
