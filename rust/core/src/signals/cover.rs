@@ -9,7 +9,7 @@ use super::matchers::literal;
 const MAX_BYTES: usize = 400;
 const LONGEST_NAME: usize = 253;
 /// To go through more is not worth what it would spare the server.
-const MOST_NAMES: usize = 20_000;
+pub(super) const MOST_NAMES: usize = 20_000;
 
 /// Displays as a string in a query.
 pub struct Cover {

@@ -65,6 +65,9 @@ fn seconds(time: Time) -> String {
 }
 
 impl Inquiry {
+    /// With this many pods of one pace it asks about any name, so it has no use for more.
+    pub const ENOUGH_NAMES: usize = super::cover::MOST_NAMES + 1;
+
     /// Of the running pods with these names, in these namespaces.
     pub fn new(namespaces: &[String], pods: &[(&str, Pace)], matchers: Matchers, now: Time) -> Self {
         let (now, namespaces) = (now.floor(), Cover::of(&namespaces.iter().map(String::as_str)));

@@ -54,10 +54,14 @@ impl Store {
         if let Some(kept) = &mut self.signals {
             kept.freed = HashSet::default();
         }
-        let (mut namespaces, mut pods) = (HashSet::default(), Vec::new());
+        let (mut namespaces, mut pods, mut counts) = (HashSet::default(), Vec::new(), [0; 2]);
         for (_, entry, pace) in self.watched_by_signals() {
             namespaces.extend(entry.bytes.place().map(|[namespace, _]| namespace));
-            pods.push((entry.bytes.name(), pace));
+            let count = &mut counts[usize::from(pace == Pace::Brief)];
+            *count += 1;
+            if *count <= Inquiry::ENOUGH_NAMES {
+                pods.push((entry.bytes.name(), pace));
+            }
         }
         let namespaces = namespaces.into_iter().map(|it| self.pods.name(it).to_owned());
         Inquiry::new(&namespaces.collect::<Vec<_>>(), &pods, matchers, now)
@@ -104,5 +108,32 @@ impl Store {
         // One that has no signals of its own can still share its gang's, or be held back for the lack of them.
         self.stale.extend(self.gangs.members_of_partly_idle());
         self.stale.extend(self.indexes.stated_hung.iter().copied());
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::api::pod::{Container, Phase, Pod, RestartPolicy, State};
+    use crate::plan::{Mode, Observer};
+    use crate::policy::Policy;
+    use crate::store::Now;
+
+    #[test]
+    fn the_names_that_are_left_unread_are_asked_about_all_the_same() {
+        let mut store = Store::new(Policy::default(), Mode::Observer(Observer::default()), 1);
+        let (mut main, now) = (Container::default(), Now { wall: Time::default(), steady: Duration::ZERO });
+        main.status.state = State::Running { since: None };
+        let (restart_policy, phase) = (RestartPolicy::Never, Phase::Running);
+        let mut pod = Pod { restart_policy, phase, containers: vec![main], ..Pod::default() };
+        for number in 0..=Inquiry::ENOUGH_NAMES {
+            let team = if number < Inquiry::ENOUGH_NAMES { "early" } else { "late" };
+            (pod.meta.uid, pod.meta.name) = (number.to_string().into(), format!("{team}-{number}").into());
+            pod.meta.namespace = format!("of-{team}").into();
+            store.apply(&pod, 0, now, &mut Vec::new());
+        }
+        let query = store.begin_inquiry(Matchers::default(), now.wall).next_query().unwrap();
+        let (_, promql) = &query.parameters[0];
+        assert!(promql.contains("of-early|of-late") && !promql.contains("early-"), "{promql}");
     }
 }

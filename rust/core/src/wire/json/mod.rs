@@ -11,7 +11,7 @@ use wide::u8x16;
 pub use skip::MAX_DEPTH;
 
 use super::Fault;
-use super::source::{Bytes, Raw, Result, Source, lossy};
+use super::source::{Bytes, Raw, Result, Source};
 use crate::time::Time;
 
 #[derive(Clone, Copy)]
@@ -181,7 +181,7 @@ impl<'a> Source<'a> for Json<'a> {
 
     fn int(&mut self) -> Result<i64> {
         let digits = if matches!(self.peek()?, b'-' | b'0'..=b'9') { self.literal()? } else { b"" };
-        lossy(digits.into()).parse().map_err(|_| Fault::Expected("an integer").into())
+        str::from_utf8(digits).ok().and_then(|it| it.parse().ok()).ok_or_else(|| Fault::Expected("an integer").into())
     }
 
     fn bool(&mut self) -> Result<bool> {
