@@ -82,14 +82,14 @@ def test_finished_work_that_a_sidecar_s_crash_spoils_is_warned_of(api, reports):
 
 
 def test_an_essential_sidecar_that_never_comes_up_fails_a_main_that_exits_0(api, reports):
-    annotations = {**MAIN, "essential": "proxy", "image-pull-grace": "3s"}
+    # With no drain, a sidecar that a busy node starts only as the main ends would crash too late to count.
+    annotations = {**MAIN, "essential": "proxy", "image-pull-grace": "3s", "drain": None}
     sidecars = {"absent": {"name": "proxy", "image": images.ABSENT}, "crashing": shell("proxy", "exit 1")}
+    sidecars["crashing-late"] = shell("proxy", "sleep 2; exit 1")
     for name, proxy in sidecars.items():
         api.create("pods", pod(name, WORK, proxy, annotations=annotations, restartPolicy="OnFailure"))
 
-    assert [(reports(name)["reason"], reports(name)["container"]) for name in sidecars] == [
-        ("SidecarFailed", "proxy")
-    ] * 2
+    assert {(reports(name)["reason"], reports(name)["container"]) for name in sidecars} == {("SidecarFailed", "proxy")}
 
 
 def test_a_sidecar_that_crashed_earlier_is_not_left_to_signals(api, reports):
