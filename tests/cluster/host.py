@@ -35,7 +35,7 @@ class Host:
         if sealed:
             command = [sys.executable, "-I", _HERE / "seal.py", self.folder.name, *command]
         # The shell removes the folder even if this process is killed.
-        self._recorder = subprocess.Popen(
+        self._keeper = subprocess.Popen(
             ["sh", "-c", 'folder=$1; shift; "$@"; rm -rf "$folder"', "sh", self.folder, *command],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
@@ -45,7 +45,7 @@ class Host:
         )
         self.ask("poll", 0)
         if sealed:
-            init = psutil.Process(self._recorder.pid).children(recursive=True)[-1]
+            init = psutil.Process(self._keeper.pid).children(recursive=True)[-1]
             self._home_network = os.open("/proc/thread-self/ns/net", os.O_RDONLY)
             self._own_network = os.open(f"/proc/{init.pid}/ns/net", os.O_RDONLY)
         self._join(self._own_network)
@@ -54,12 +54,12 @@ class Host:
         self._join(self._home_network)
         for network in filter(None, (self._home_network, self._own_network)):
             os.close(network)
-        self._recorder.communicate(timeout=60)
+        self._keeper.communicate(timeout=60)
 
     def ask(self, name, *arguments):
         with self._lock:
-            print(json.dumps([name, arguments], default=str), file=self._recorder.stdin, flush=True)
-            answer = self._recorder.stdout.readline()
+            print(json.dumps([name, arguments], default=str), file=self._keeper.stdin, flush=True)
+            answer = self._keeper.stdout.readline()
         if not answer:
             raise RuntimeError("the cluster's supervisor has died")
         return json.loads(answer)

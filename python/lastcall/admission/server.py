@@ -41,17 +41,14 @@ class AdmissionServer:
         app.router.add_post("/bindings", self._bindings)
         app.router.add_post("/bindings/backup", self._backup)
         app.router.add_post("/pods", self._pods)
-        runner, (host, port) = (
-            web.AppRunner(app, access_log=None, shutdown_timeout=_LAST_ANSWERS_TIMEOUT),
-            self._address,
-        )
+        runner = web.AppRunner(app, access_log=None, shutdown_timeout=_LAST_ANSWERS_TIMEOUT)
         await runner.setup()
         async with contextlib.AsyncExitStack() as stack:
             stack.push_async_callback(runner.cleanup)
+            host, port = self._address
+            site = web.TCPSite(runner, host or None, port, ssl_context=self._certificate.context, backlog=1024)
             with binding(self._address, "--admission-bind-address"):
-                await web.TCPSite(
-                    runner, host or None, port, ssl_context=self._certificate.context, backlog=1024
-                ).start()
+                await site.start()
             supervisor = await stack.enter_async_context(Supervisor())
             supervisor.start("certificate", self._certificate.follow())
             try:

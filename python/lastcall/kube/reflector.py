@@ -245,8 +245,8 @@ class Reflector:
     def _take(self, batch: _core.Batch) -> None:
         if self.source.resource == "pods":
             metrics.WATCH_EVENTS.inc(batch.events)
+            metrics.UNREADABLE.inc(len(batch.unreadable))
         for complaint in batch.unreadable:
-            metrics.UNREADABLE.inc(self.source.resource == "pods")
             self._log.warning(f"leaving an unreadable {self.source.resource.removesuffix('s')} alone", error=complaint)
         self._on_change(batch.work)
         if batch.error:

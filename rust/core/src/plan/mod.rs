@@ -163,6 +163,7 @@ impl<'p> Plan<'p> {
                 .find_map(|it| it.diagnosis.as_ref()))
             .map_or(0, |it| 1 + u8::from(!it.culprits.is_empty())),
         });
+        // The store keeps them, so they get no spare capacity.
         let troubles = troubles.collect::<Box<_>>().into_vec();
         self.needs = Needs {
             action: action.filter(|_| guard.is_none()),

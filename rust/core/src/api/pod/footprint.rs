@@ -45,8 +45,9 @@ impl Pod<'_> {
         let (mut own, granted) = (Resources::from(&container.requests), Resources::from(&container.status.granted));
         if self.condition_true(ConditionKind::ResizePending).is_some_and(|it| it.reason == "Infeasible") {
             own.overlay(&granted);
+        } else {
+            own.raise_to(&granted);
         }
-        own.raise_to(&granted);
         own
     }
 
