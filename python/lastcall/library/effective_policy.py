@@ -37,9 +37,7 @@ class Overrides:
     """NAMESPACE/NAME, or none. Otherwise it is searched for."""
 
     def __post_init__(self) -> None:
-        if self.installation is not None and not re.fullmatch(
-            rf"{NONE}|[a-z0-9-]+/[a-z0-9][a-z0-9.-]*", self.installation
-        ):
+        if self.names_an_installation and not re.fullmatch("[a-z0-9-]+/[a-z0-9][a-z0-9.-]*", self.installation or ""):
             raise InputError("the installation must be NAMESPACE/NAME, such as lastcall/lastcall, or none")
 
     @property

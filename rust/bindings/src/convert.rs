@@ -22,7 +22,7 @@ impl<'py> IntoPyObject<'py> for Owner {
     fn into_pyobject(self, py: Python<'py>) -> PyResult<Self::Output> {
         static CLASS: PyOnceLock<Py<PyType>> = PyOnceLock::new();
         let OwnerRef { api_version, kind, name, uid } = self.0;
-        CLASS.import(py, "lastcall.library.owner", "Owner")?.call1((&*api_version, &*kind, &*name, uid))
+        CLASS.import(py, "lastcall.library.owner", "Owner")?.call1((&*api_version, &*kind, &*name, uid.as_str()))
     }
 }
 

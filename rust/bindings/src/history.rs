@@ -33,7 +33,7 @@ impl Incident {
         let it = &self.0.spec;
         let spelt = |OwnerRef { api_version, kind, name, uid }: &OwnerRef| {
             let spelling = Engine::of(api_version, kind).map_or_else(|| kind.to_lowercase(), |it| it.names[0].into());
-            (kind.to_string(), format!("{spelling}/{name}"), uid.clone())
+            (kind.to_string(), format!("{spelling}/{name}"), uid.to_string())
         };
         [&it.workload, &it.run].into_iter().chain(&it.owners).map(spelt).collect()
     }

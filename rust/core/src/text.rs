@@ -10,6 +10,19 @@ fn is_active(c: char) -> bool {
         || matches!(c, '\u{61c}' | '\u{200e}' | '\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
 }
 
+/// Whether it has only the characters of Kubernetes' names and of images' tags, which need no care anywhere.
+fn is_a_name(text: &str) -> bool {
+    const IS_PLAIN: [bool; 256] = {
+        let (mut all, mut byte) = ([false; 256], 0_u8);
+        while byte < 128 {
+            all[byte as usize] = byte.is_ascii_alphanumeric() || matches!(byte, b'-' | b'.' | b'_' | b'/' | b':');
+            byte += 1;
+        }
+        all
+    };
+    text.bytes().all(|byte| IS_PLAIN[usize::from(byte)])
+}
+
 /// One line of plain text: control characters become visible escapes.
 pub fn inert(text: &str) -> Cow<'_, str> {
     if text.bytes().all(|byte| (b' '..=b'~').contains(&byte)) {
@@ -61,6 +74,9 @@ fn without_user(url: &str) -> &str {
 
 /// [`inert`] text of about `limit` bytes, [`without_credentials`]. The middle goes, as errors put their cause last.
 pub fn excerpt(text: &str, limit: usize) -> Cow<'_, str> {
+    if text.len() <= limit && is_a_name(text) {
+        return text.into();
+    }
     let text = match without_credentials(text.trim()) {
         Cow::Borrowed(text) => inert(text),
         Cow::Owned(text) => inert(&text).into_owned().into(),
@@ -75,7 +91,7 @@ pub fn excerpt(text: &str, limit: usize) -> Cow<'_, str> {
 
 /// A word that a shell passes on unchanged. Names from the API server never need the quotes.
 pub fn shell_word(word: &str) -> Cow<'_, str> {
-    if word.bytes().all(|byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'-' | b'.' | b'_' | b'A'..=b'Z')) {
+    if is_a_name(word) {
         return word.into();
     }
     format!("'{}'", inert(word).replace('\'', r"'\''")).into()

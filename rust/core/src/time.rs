@@ -123,18 +123,21 @@ pub fn parse_duration(text: &str) -> Option<Duration> {
     loop {
         let (number, tail) = rest.split_at(rest.bytes().position(|byte| !numeric(byte))?);
         let (unit, tail) = tail.split_at(tail.bytes().position(numeric).unwrap_or(tail.len()));
-        let unit = match unit {
-            "ns" => Duration::from_nanos(1),
-            "us" | "µs" | "μs" => Duration::from_micros(1),
-            "ms" => Duration::from_millis(1),
-            "s" => Duration::from_secs(1),
-            "m" => Duration::from_secs(60),
-            "h" => Duration::from_secs(3600),
+        let unit: u64 = match unit {
+            "s" => 1_000_000_000,
+            "m" => 60_000_000_000,
+            "h" => 3_600_000_000_000,
+            "ms" => 1_000_000,
+            "us" | "µs" | "μs" => 1000,
+            "ns" => 1,
             _ => return None,
         };
         let part = match number.parse() {
-            Ok(whole) => unit.checked_mul(whole)?,
-            Err(_) => Duration::try_from_secs_f64(number.parse::<f64>().ok()? * unit.as_secs_f64()).ok()?,
+            Ok(whole) => Duration::from_nanos(unit.checked_mul(whole)?),
+            Err(_) => {
+                Duration::try_from_secs_f64(number.parse::<f64>().ok()? * Duration::from_nanos(unit).as_secs_f64())
+                    .ok()?
+            }
         };
         total = total.checked_add(part)?;
         if tail.is_empty() {

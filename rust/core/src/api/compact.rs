@@ -9,7 +9,7 @@ const DIGITS: &[u8; 16] = b"0123456789abcdef";
 /// The places of the dashes in a UID.
 const DASHES: [usize; 4] = [8, 13, 18, 23];
 
-#[derive(Serialize, Deserialize)]
+#[derive(PartialEq, Serialize, Deserialize)]
 pub enum Id<'i> {
     Uid([u8; 16]),
     Containerd([u8; 32]),

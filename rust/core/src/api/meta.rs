@@ -2,11 +2,13 @@
 
 use std::time::Duration;
 
+use bstr::ByteSlice;
 use compact_str::CompactString;
 use serde::{Deserialize, Serialize};
+use smallstr::SmallString;
 
 use crate::time::Time;
-use crate::wire::{Identity, Result, Source, Text, fields, lossy};
+use crate::wire::{Bytes, Identity, Result, Source, Text, fields, lossy};
 
 /// It serialises as what the pods of one owner have in common. The rest is packed apart.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -25,7 +27,7 @@ pub struct Meta<'a> {
     pub deletion: Option<Time>,
     pub deletion_grace_seconds: Option<i64>,
     #[serde(skip)]
-    pub labels: Vec<(Text<'a>, Text<'a>)>,
+    pub labels: Vec<(Bytes<'a>, Bytes<'a>)>,
     /// Only those that could be meant for lastcall.
     #[serde(skip)]
     pub annotations: Vec<(Text<'a>, Text<'a>)>,
@@ -48,19 +50,28 @@ pub struct OwnerReference<'a> {
 }
 
 /// An [`OwnerReference`] that outlives its bytes.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct OwnerRef {
     pub api_version: CompactString,
     pub kind: CompactString,
     pub name: CompactString,
-    pub uid: String,
+    pub uid: Uid,
+}
+
+/// It has room in itself for any that the API server makes.
+pub type Uid = SmallString<[u8; 36]>;
+
+impl Default for OwnerRef {
+    fn default() -> Self {
+        (&OwnerReference::default()).into()
+    }
 }
 
 impl From<&OwnerReference<'_>> for OwnerRef {
     fn from(OwnerReference { api_version, kind, name, uid }: &OwnerReference) -> Self {
         let [api_version, kind, name] = [api_version, kind, name].map(CompactString::new);
-        Self { api_version, kind, name, uid: uid.to_string() }
+        Self { api_version, kind, name, uid: Uid::from_str(uid) }
     }
 }
 
@@ -75,15 +86,25 @@ const ENGINES_ANNOTATIONS: [&[u8]; 7] = [
     b"yunikorn.apache.org/placeholder",
 ];
 
-pub type Labels<'a> = [(Text<'a>, Text<'a>)];
+/// Most are only ever compared, which takes no text.
+pub type Labels<'a> = [(Bytes<'a>, Bytes<'a>)];
 
-pub fn label<'l>(labels: &'l Labels, key: &str) -> Option<&'l str> {
-    labels.iter().find(|(name, _)| name == key).map(|(_, value)| &**value)
+pub fn label<'l>(labels: &'l Labels, key: &str) -> Option<&'l [u8]> {
+    labels.iter().find(|(name, _)| **name == *key.as_bytes()).map(|(_, value)| &**value)
+}
+
+pub fn as_text<'l>(labels: &'l Labels) -> impl Iterator<Item = (Text<'l>, Text<'l>)> {
+    labels.iter().map(|(key, value)| (key.to_str_lossy(), value.to_str_lossy()))
+}
+
+pub fn as_bytes<'l>((key, value): (impl Into<String>, impl Into<String>)) -> (Bytes<'l>, Bytes<'l>) {
+    (key.into().into_bytes().into(), value.into().into_bytes().into())
 }
 
 impl<'a> Meta<'a> {
+    /// The API server lets no value through that is not ASCII.
     pub fn label(&self, key: &str) -> Option<&str> {
-        label(&self.labels, key)
+        str::from_utf8(label(&self.labels, key)?).ok()
     }
 
     pub fn annotation(&self, key: &str) -> Option<&str> {
@@ -113,7 +134,7 @@ impl<'a> Meta<'a> {
             8 "creationTimestamp" => self.created = source.time()?,
             9 "deletionTimestamp" => self.deletion = source.time()?,
             10 "deletionGracePeriodSeconds" => self.deletion_grace_seconds = Some(source.int()?),
-            11 "labels" => source.entries(|key, value| self.labels.push((lossy(key), lossy(value))))?,
+            11 "labels" => source.entries(|key, value| self.labels.push((key, value)))?,
             12 "annotations" => source.entries(|key, value| {
                 self.annotation_bytes += key.len() + value.len();
                 if may_be_ours(&key) {

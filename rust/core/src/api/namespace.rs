@@ -1,9 +1,9 @@
 //! A `Namespace`, of which only the labels matter.
 
 use super::meta::Meta;
-use crate::wire::{Identity, Kind, Result, Source, Text, fields};
+use crate::wire::{Bytes, Identity, Kind, Result, Source, fields};
 
-pub type OwnedLabels = Vec<(Text<'static>, Text<'static>)>;
+pub type OwnedLabels = Vec<(Bytes<'static>, Bytes<'static>)>;
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Namespace<'a> {
@@ -12,7 +12,7 @@ pub struct Namespace<'a> {
 
 impl Namespace<'_> {
     pub fn labels(&self) -> OwnedLabels {
-        self.meta.labels.iter().map(|(key, value)| (key.to_string().into(), value.to_string().into())).collect()
+        self.meta.labels.iter().map(|(key, value)| (key.to_vec().into(), value.to_vec().into())).collect()
     }
 }
 

@@ -5,19 +5,19 @@ use std::collections::BTreeMap;
 use compact_str::CompactString;
 use serde::{Deserialize, Serialize};
 
-use crate::wire::{Result, Source, Text, lossy};
+use crate::wire::{Bytes, Result, Source};
 
 /// As it was written. Few are ever added up, so they are not parsed until then.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct ResourceList<'a>(Vec<(Text<'a>, Text<'a>)>);
+pub struct ResourceList<'a>(Vec<(Bytes<'a>, Bytes<'a>)>);
 
 impl<'a> ResourceList<'a> {
     pub(super) fn read(&mut self, source: &mut impl Source<'a>) -> Result {
-        source.quantities(|name, quantity| self.0.push((lossy(name), lossy(quantity))))
+        source.quantities(|name, quantity| self.0.push((name, quantity)))
     }
 
     pub fn has_extended(&self) -> bool {
-        self.0.iter().any(|(name, _)| name.contains('/'))
+        self.0.iter().any(|(name, _)| name.contains(&b'/'))
     }
 
     /// The API server sorts a list by name. Were `other` not sorted, some would only be kept.
@@ -33,7 +33,9 @@ pub struct Resources(Vec<(CompactString, u128)>);
 impl From<&ResourceList<'_>> for Resources {
     /// Of a resource that is listed twice, the larger amount. The API server lets no quantity through that cannot be read.
     fn from(list: &ResourceList) -> Self {
-        let amounts = list.0.iter().filter_map(|(name, it)| Some((CompactString::new(name), parse_quantity(it)?)));
+        let amounts = list.0.iter().filter_map(|(name, it)| {
+            Some((CompactString::from_utf8_lossy(name), parse_quantity(str::from_utf8(it).ok()?)?))
+        });
         let mut amounts: Vec<_> = amounts.collect();
         amounts.sort_unstable_by(|a, b| a.0.cmp(&b.0).then(b.1.cmp(&a.1)));
         amounts.dedup_by(|later, first| later.0 == first.0);

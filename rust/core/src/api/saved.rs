@@ -5,13 +5,15 @@ use super::namespace::Namespace;
 use super::node::Node;
 use super::pod::{Draft, Pod};
 use crate::wire::{
-    Bytes, Error, Fault, Identity, Json, Kind, MAGIC, Protobuf, Raw, Result, Source, Text, Unreadable, fields,
+    Bytes, Error, Fault, Identity, Item, Json, Kind, MAGIC, Protobuf, Raw, Result, Source, Text, Unreadable, fields,
     json_object, logs_in, lossy, open_envelope, protobuf_object, without_farewell,
 };
 
 /// Lists of lists exist, but never deep ones.
 const MAX_LIST_DEPTH: usize = 8;
 const MAX_OBJECTS: usize = 1_000_000;
+/// To read a few and then judge them is faster than to alternate, as the code for both does not fit in the cache.
+const PODS_AT_ONCE: usize = 6;
 
 /// What was made of each pod, in order, and what was saved beside the pods.
 pub struct Saved<'a, T> {
@@ -81,12 +83,23 @@ impl<'a> Reader<'a, '_> {
         }
     }
 
-    fn protobuf_pod(&mut self, raw: &'a [u8]) -> Result {
-        match protobuf_object::<Pod>(raw) {
-            Ok(ref pod) => self.take(pod),
-            Err(unreadable) => self.saved.unreadable.push(unreadable),
+    fn protobuf_pods(&mut self, pods: &mut Vec<Item<Pod>>) -> Result {
+        for pod in pods.iter().flatten() {
+            self.take(pod);
         }
+        self.saved.unreadable.extend(pods.drain(..).filter_map(Item::err));
         self.saved.check_count()
+    }
+
+    fn pod_list(&mut self, source: &mut Protobuf<'a>) -> Result {
+        let mut pods = Vec::with_capacity(PODS_AT_ONCE);
+        fields!(source { 2 "items" => {
+            pods.push(protobuf_object::<Pod>(source.payload()?));
+            if pods.len() == PODS_AT_ONCE {
+                self.protobuf_pods(&mut pods)?;
+            }
+        }})?;
+        self.protobuf_pods(&mut pods)
     }
 
     fn refuse(&mut self, pod: Identity, error: &Error) {
@@ -98,8 +111,8 @@ impl<'a> Reader<'a, '_> {
         let (kind, raw) = open_envelope(input)?;
         let mut source = Protobuf::new(raw);
         match &*kind {
-            b"Pod" => self.protobuf_pod(raw)?,
-            b"PodList" => fields!(source { 2 "items" => self.protobuf_pod(source.payload()?)? })?,
+            b"Pod" => self.protobuf_pods(&mut vec![protobuf_object::<Pod>(raw)])?,
+            b"PodList" => self.pod_list(&mut source)?,
             b"NodeList" => items::<Node>(raw, &mut self.saved.nodes)?,
             b"NamespaceList" => items::<Namespace>(raw, &mut self.saved.namespaces)?,
             b"Table" => return Err(Fault::Table.into()),

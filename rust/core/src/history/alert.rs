@@ -45,7 +45,8 @@ impl News {
 impl Alert {
     pub(super) fn about(news: News, namespace: &str, incident: &Incident, at: Time) -> Self {
         let Incident { run, workload, finding, stuck_at, .. } = incident;
-        let whose = if run.uid.is_empty() { format!("{namespace}.{}.{}", run.kind, run.name) } else { run.uid.clone() };
+        let whose =
+            if run.uid.is_empty() { format!("{namespace}.{}.{}", run.kind, run.name) } else { run.uid.to_string() };
         let stuck_at = stuck_at.unwrap_or_default().millis() / 1000;
         Self {
             news,

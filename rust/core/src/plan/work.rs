@@ -3,6 +3,7 @@
 use super::action::reads_unschedulable;
 use super::{Action, Closed, EpisodeId, Installation, Mode, Plan, Stop, Trouble, Warning};
 use crate::api::meta::OwnerRef;
+use crate::api::meta::as_text;
 use crate::api::pod::{ConditionKind, Pod};
 use crate::policy::FindingKind;
 use crate::rules::findings::Found;
@@ -228,7 +229,7 @@ impl Plan<'_> {
                 owner.parent.as_deref().filter(|_| is_a_schedule).cloned()
             }),
             suspended: pod.meta.deletion.is_some() && self.facts.terms().suspended,
-            labels: pod.meta.labels.iter().map(|(key, value)| (key.to_string(), value.to_string())).collect(),
+            labels: as_text(&pod.meta.labels).map(|(key, value)| (key.into(), value.into())).collect(),
             deleted: pod.meta.deletion.is_some(),
             finished_by_lastcall: record.is_some(),
             ended_at: record.map(|record| record.at).or_else(|| pod.last_change()).unwrap_or(since),

@@ -18,7 +18,7 @@ pub use settings::{PodPolicy, SETTINGS, SetBy, Setting};
 pub use sidecars::KnownSidecar;
 pub use syntax::{FinishBy, Form, Grace, OnHang, parse_switch};
 
-use file::{Condition, Effect, Mistake, PolicyFile, Profile, Rule};
+use file::{Condition, Mistake, PolicyFile, Profile, Rule};
 
 #[derive(Clone, Debug, Default)]
 pub struct Policy {
@@ -67,9 +67,7 @@ impl Policy {
     pub fn is_in_doubt(&self, place: &Place) -> bool {
         self.file.as_ref().filter(|_| place.namespace_labels.is_none()).is_some_and(|file| {
             let first = file.profiles.iter().map(|it| it.scope.covers(place)).find(|covers| *covers != Some(false));
-            let mut shields =
-                file.rules.iter().filter(|it| it.effect == Effect::Wait && it.scope.namespace_selector.is_some());
-            first == Some(None) || shields.any(|rule| rule.scope.covers(place).is_none())
+            first == Some(None) || file.shields_by_namespace.iter().any(|scope| scope.covers(place).is_none())
         })
     }
 

@@ -23,7 +23,7 @@ impl<'p> Place<'p> {
     }
 
     pub fn has_default_label(&self) -> bool {
-        label(self.labels, ENABLED) == Some("true")
+        label(self.labels, ENABLED) == Some(b"true")
     }
 }
 

@@ -45,7 +45,7 @@ impl Selector {
         self.is_empty() || self.is_small() && other.is_small() && self.0.iter().all(follows)
     }
 
-    fn allows(&self, key: &str, value: Option<&str>) -> bool {
+    fn allows(&self, key: &str, value: Option<&[u8]>) -> bool {
         self.0.iter().all(|(its, test)| its != key || test.passes(value))
     }
 
@@ -55,9 +55,9 @@ impl Selector {
 }
 
 impl Test {
-    fn passes(&self, value: Option<&str>) -> bool {
-        let among = |values: &[String]| values.iter().any(|it| Some(it.as_str()) == value);
-        let number = || value?.parse::<i64>().ok();
+    fn passes(&self, value: Option<&[u8]>) -> bool {
+        let among = |values: &[String]| values.iter().any(|it| Some(it.as_bytes()) == value);
+        let number = || str::from_utf8(value?).ok()?.parse::<i64>().ok();
         match self {
             Self::Exists => value.is_some(),
             Self::Absent => value.is_none(),
@@ -81,9 +81,9 @@ impl Test {
 }
 
 /// One value of the label for each way that the selectors can take it, and its absence.
-fn samples<const N: usize>(key: &str, selectors: [&Selector; N]) -> impl Iterator<Item = Option<String>> {
+fn samples<const N: usize>(key: &str, selectors: [&Selector; N]) -> impl Iterator<Item = Option<Vec<u8>>> {
     let tests = selectors.into_iter().flat_map(|it| &it.0).filter(move |(its, _)| its == key);
-    tests.flat_map(|(_, test)| test.edges()).map(Some).chain([None, Some("any other".into())])
+    tests.flat_map(|(_, test)| test.edges()).map(|it| Some(it.into())).chain([None, Some("any other".into())])
 }
 
 fn requirement(term: &str) -> Option<(String, Test)> {

@@ -6,11 +6,9 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use glob::Pattern;
-
 use super::syntax::{
-    AUTO_SWITCH, COUNT, DURATION, FINISH_BY, FinishBy, Form, GLOBS, GRACE, Grace, ON_HANG, OnHang, PATTERN, SWITCH,
-    TIMEOUT,
+    AUTO_SWITCH, COUNT, DURATION, FINISH_BY, FinishBy, Form, GLOBS, GRACE, Globs, Grace, ON_HANG, OnHang, PATTERN,
+    SWITCH, TIMEOUT,
 };
 
 /// Who may set it.
@@ -60,7 +58,7 @@ macro_rules! settings {
 
 settings! {
     /// Treat containers whose name matches this glob as sidecars, and not as the work.
-    "sidecars" sidecars: Arc<[Pattern]> = GLOBS(""), Operator;
+    "sidecars" sidecars: Globs = GLOBS(""), Operator;
 
     /// Fail a pod as soon as one main container fails, even while another is at work.
     "fail-fast" fail_fast: bool = SWITCH("false"), Pod;
@@ -135,10 +133,10 @@ settings! {
 
     /// The containers that do the work, by name or glob. The others are sidecars. A pod that has none of them, or that
     /// names its own mains or sidecars, is not affected.
-    "main" main: Arc<[Pattern]> = GLOBS(""), Profile;
+    "main" main: Globs = GLOBS(""), Profile;
 
     /// The sidecars whose failure is the pod's, by name or glob, unless the pod names its own.
-    "essential" essential: Arc<[Pattern]> = GLOBS(""), Profile;
+    "essential" essential: Globs = GLOBS(""), Profile;
 }
 
 impl Setting {

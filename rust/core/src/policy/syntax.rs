@@ -1,5 +1,6 @@
 //! How the values of settings are written.
 
+use std::ops::Deref;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -25,6 +26,24 @@ pub enum OnHang {
     #[default]
     Warn,
     Fail,
+}
+
+/// Most lists are empty, and each pod gets a copy, which then counts no references.
+#[derive(Clone, Debug, Default)]
+pub struct Globs(Option<Arc<[Pattern]>>);
+
+impl Deref for Globs {
+    type Target = [Pattern];
+
+    fn deref(&self) -> &[Pattern] {
+        self.0.as_deref().unwrap_or_default()
+    }
+}
+
+impl FromIterator<Pattern> for Globs {
+    fn from_iter<I: IntoIterator<Item = Pattern>>(globs: I) -> Self {
+        Self(Some(Arc::from_iter(globs)).filter(|it| !it.is_empty()))
+    }
 }
 
 /// The kind of value, from which a flag's type and a schema follow.
@@ -106,7 +125,7 @@ pub(super) const PATTERN: Syntax<Option<Arc<str>>> = Syntax::new(Form::Pattern, 
 });
 
 /// They add up: a profile that took a sidecar away would make a main of it, whose crash could fail finished work.
-pub(super) const GLOBS: Syntax<Arc<[Pattern]>> = Syntax {
+pub(super) const GLOBS: Syntax<Globs> = Syntax {
     form: Form::Globs,
     parse: |text| {
         split_outside(text, ['[', ']']).map(|glob| Pattern::new(glob).map_err(|_| "a glob such as log-*")).collect()

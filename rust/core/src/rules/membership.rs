@@ -111,7 +111,7 @@ impl<'c> RuleContext<'c> {
 
     /// A member that it may be waiting for in vain.
     pub fn dead_rank(&self) -> Option<DeadRank<'c>> {
-        let of_its_owner = self.facts.siblings.filter(|_| rank_of(self.pod).is_some());
+        let of_its_owner = || self.facts.siblings.filter(|_| rank_of(self.pod).is_some());
         let of_its_group = || {
             let (seat, group) = self.seat().zip(self.facts.group)?;
             let alive = |pool: &str| group.pool(pool).alive + u32::from(pool.is_empty() || pool == seat.pool);
@@ -122,7 +122,7 @@ impl<'c> RuleContext<'c> {
             group.failures().take(MOST_FAILURES).find(is_missed).map(DeadRank::Member)
         };
         (self.tie != Tie::Nobody)
-            .then(|| of_its_owner.and_then(|it| it.dead_rank(self.facts.terms())).or_else(of_its_group))?
+            .then(|| of_its_owner().and_then(|it| it.dead_rank(self.facts.terms())).or_else(of_its_group))?
     }
 
     /// What its gangs are to count of it.

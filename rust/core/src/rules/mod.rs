@@ -125,7 +125,7 @@ pub fn judge(pod: &Pod, facts: &Facts, policy: &Policy, now: Time) -> Judgement 
         && workload::engine_of(pod).is_some()
         && !context.main_has_run();
     let (opted_in, policy_in_doubt) = (policy.opts_in(&context.place()), policy.is_in_doubt(&context.place()));
-    let labelled = [(ENABLED.into(), "true".into())];
+    let labelled = [(ENABLED.as_bytes().into(), b"true".into())];
     let label_would_opt_in = !opted_in && policy.opts_in(&Place { labels: &labelled, ..context.place() });
     let member = context.as_a_member(&cause, built_in_finding.as_ref());
     let sequel = context.membership.map_or("", |it| it.sequel.1);

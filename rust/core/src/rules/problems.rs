@@ -114,14 +114,18 @@ pub fn is_passing_fault(message: &str) -> bool {
         "is reserved",
         "failed to reserve",
     ];
-    let message = message.to_ascii_lowercase();
+    let mut prose = String::with_capacity(message.len() + 1);
+    let words = message.as_bytes().split(|byte| !byte.is_ascii_graphic());
     // References, URLs and quoted names can look like anything.
-    let words =
-        message.split_ascii_whitespace().filter(|word| !word.as_bytes().contains(&b'/') && !word.starts_with('"'));
-    let words: Vec<_> = words.map(|word| word.trim_matches(|c: char| !c.is_alphanumeric())).collect();
-    let is_sign = |word: &&str| *word == "eof" || word.len() == 3 && matches!(word.parse(), Ok(429 | 500..=599));
-    let prose = words.join(" ");
-    words.iter().any(is_sign) || SIGNS.iter().any(|sign| prose.contains(sign))
+    for mut word in words.filter(|word| !matches!(word, [] | [b'"', ..]) && !word.contains(&b'/')) {
+        word = &word[..word.iter().rposition(u8::is_ascii_alphanumeric).map_or(0, |last| last + 1)];
+        word = &word[word.iter().position(u8::is_ascii_alphanumeric).unwrap_or(0)..];
+        if word.eq_ignore_ascii_case(b"eof") || matches!(word, b"429" | [b'5', b'0'..=b'9', b'0'..=b'9']) {
+            return true;
+        }
+        prose.extend(word.iter().chain(b" ").map(|byte| char::from(byte.to_ascii_lowercase())));
+    }
+    SIGNS.iter().any(|sign| prose.contains(sign))
 }
 
 /// An ordinary container or a native sidecar that has yet to start, or to start again.

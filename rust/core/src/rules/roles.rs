@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use glob::Pattern;
+use smallvec::SmallVec;
 
 use super::Record;
 use crate::api::meta::Labels;
@@ -41,7 +42,7 @@ pub struct Resolved {
     pub policy: PodPolicy,
     pub profile: Option<Arc<str>>,
     /// One for each of [`Pod::containers`].
-    pub roles: Vec<Role>,
+    pub roles: SmallVec<[Role; 16]>,
     /// The pod or its profile names its mains, or the pod its sidecars, so there is no guessing.
     pub declared: bool,
     pub opted_out: bool,
@@ -150,11 +151,11 @@ fn names(list: &str) -> impl Iterator<Item = &str> {
 }
 
 /// Sorted, as an annotation can hold thousands.
-struct Names<'p>(Vec<&'p str>);
+struct Names<'p>(SmallVec<[&'p str; 2]>);
 
 impl<'p> Names<'p> {
     fn new(names: impl Iterator<Item = &'p str>) -> Self {
-        let mut names: Vec<_> = names.collect();
+        let mut names: SmallVec<_> = names.collect();
         names.sort_unstable();
         names.dedup();
         Self(names)

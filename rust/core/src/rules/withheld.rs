@@ -18,11 +18,12 @@ pub fn quotable<'p, 'a>(pod: &'p Pod<'a>, facts: &Facts) -> Cow<'p, Pod<'a>> {
         matches!(&container.status.state, State::Waiting { message, .. } if !message.is_empty())
             || container.exit().into_iter().chain(&container.status.last_exit).any(|exit| !exit.message.is_empty())
     };
-    let mut pod = Cow::Borrowed(pod);
-    if facts.withholds_output && pod.containers.iter().any(has_text) {
-        pod.to_mut().containers.iter_mut().for_each(withhold);
+    if !(facts.withholds_output && pod.containers.iter().any(has_text)) {
+        return Cow::Borrowed(pod);
     }
-    pod
+    let mut pod = pod.clone();
+    pod.containers.iter_mut().for_each(withhold);
+    Cow::Owned(pod)
 }
 
 fn withhold(Container { status, expands_program, .. }: &mut Container) {

@@ -1,5 +1,6 @@
 //! Keeps the facts around pods, and has a pod judged again when one of its own changes.
 
+use compact_str::CompactString;
 use foldhash::HashMap;
 
 use super::{Now, Store, WatchState};
@@ -12,7 +13,7 @@ const EARLY_EVENTS_PER_GENERATION: usize = 2048;
 
 #[derive(Default)]
 pub struct Nodes {
-    by_name: HashMap<Box<str>, KeptNode>,
+    by_name: HashMap<CompactString, KeptNode>,
     pub state: WatchState,
     pub listing: u16,
     /// Until a first list is complete, a node that is not here may still exist.
@@ -122,7 +123,7 @@ impl Store {
     }
 
     fn missing_nodes_changed(&mut self) {
-        let is_missing = |name: &str| !name.is_empty() && !self.nodes.by_name.contains_key(name);
+        let is_missing = |name: &str| !self.nodes.by_name.contains_key(name);
         let missing = self.indexes.by_node.names().filter(|node| is_missing(self.pods.name(*node)));
         self.stale.extend(missing.flat_map(|node| self.indexes.by_node.pods(Some(node))));
     }

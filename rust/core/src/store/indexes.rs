@@ -1,11 +1,11 @@
 //! Views of the entries, kept in step with them so that nothing ever walks them all.
 
-use std::collections::{BTreeMap, BTreeSet, VecDeque};
+use std::collections::{BTreeMap, BTreeSet, VecDeque, hash_map};
 use std::num::NonZeroU64;
 
 use foldhash::{HashMap, HashSet};
 
-use super::pods::Name;
+use super::pods::{Name, Whereabouts};
 use super::{Entry, Slot};
 use crate::api::resources::Resources;
 use crate::fingerprint;
@@ -44,13 +44,41 @@ pub struct Indexes {
     pub stuck: HashSet<Slot>,
     pub stated_hung: BTreeSet<Slot>,
     pub with_a_brief_pace: usize,
-    pub by_node: Groups,
-    pub by_namespace: Groups,
+    pub by_node: Groups<Vec<Slot>>,
+    pub by_namespace: Groups<HashSet<Slot>>,
 }
 
 /// Pods by the name of something that they share.
 #[derive(Default)]
-pub struct Groups(HashMap<Name, HashSet<Slot>>);
+pub struct Groups<G>(HashMap<Name, G>);
+
+pub trait Group: Default + Extend<Slot> {
+    fn take_out(&mut self, slot: Slot);
+    fn slots(&self) -> impl ExactSizeIterator<Item = &Slot>;
+}
+
+/// For a node, which has few pods. It takes a third of the room of a set.
+impl Group for Vec<Slot> {
+    fn take_out(&mut self, slot: Slot) {
+        if let Some(place) = self.iter().position(|it| *it == slot) {
+            self.swap_remove(place);
+        }
+    }
+
+    fn slots(&self) -> impl ExactSizeIterator<Item = &Slot> {
+        self.iter()
+    }
+}
+
+impl Group for HashSet<Slot> {
+    fn take_out(&mut self, slot: Slot) {
+        self.remove(&slot);
+    }
+
+    fn slots(&self) -> impl ExactSizeIterator<Item = &Slot> {
+        self.iter()
+    }
+}
 
 impl Indexes {
     pub fn add(&mut self, slot: Slot, entry: &Entry) {
@@ -90,11 +118,9 @@ impl Indexes {
         }
     }
 
-    /// Each is a namespace and a node.
-    pub fn move_pod(&mut self, slot: Slot, from: Option<[Name; 2]>, to: Option<[Name; 2]>) {
-        for (place, groups) in [&mut self.by_namespace, &mut self.by_node].into_iter().enumerate() {
-            groups.move_pod(slot, from.map(|it| it[place]), to.map(|it| it[place]));
-        }
+    pub fn move_pod(&mut self, slot: Slot, from: Whereabouts, to: Whereabouts) {
+        self.by_namespace.move_pod(slot, from.namespace, to.namespace);
+        self.by_node.move_pod(slot, from.node, to.node);
     }
 
     pub fn move_timer(&mut self, slot: Slot, from: Option<Time>, to: Option<Time>) {
@@ -107,23 +133,24 @@ impl Indexes {
     }
 }
 
-impl Groups {
+impl<G: Group> Groups<G> {
     fn move_pod(&mut self, slot: Slot, from: Option<Name>, to: Option<Name>) {
         if from == to {
             return;
         }
-        if let Some(from) = from
-            && self.0.get_mut(&from).is_some_and(|pods| pods.remove(&slot) && pods.is_empty())
-        {
-            self.0.remove(&from);
+        if let Some(hash_map::Entry::Occupied(mut group)) = from.map(|from| self.0.entry(from)) {
+            group.get_mut().take_out(slot);
+            if group.get().slots().len() == 0 {
+                group.remove();
+            }
         }
         if let Some(to) = to {
-            self.0.entry(to).or_default().insert(slot);
+            self.0.entry(to).or_default().extend([slot]);
         }
     }
 
     pub fn pods(&self, name: Option<Name>) -> impl Iterator<Item = Slot> {
-        name.and_then(|name| self.0.get(&name)).into_iter().flatten().copied()
+        name.and_then(|name| self.0.get(&name)).into_iter().flat_map(G::slots).copied()
     }
 
     pub fn names(&self) -> impl Iterator<Item = Name> {

@@ -37,7 +37,7 @@ impl Ancestor {
 impl From<&OwnerRef> for Ancestor {
     fn from(OwnerRef { api_version, kind, name, uid }: &OwnerRef) -> Self {
         let (engine, api_version) = (Engine::of(api_version, kind), api_version.clone());
-        Self { engine, api_version, kind: kind.to_string(), name: name.to_string(), uid: uid.clone() }
+        Self { engine, api_version, kind: kind.to_string(), name: name.to_string(), uid: uid.to_string() }
     }
 }
 

@@ -54,7 +54,7 @@ use indexes::{Indexes, Stale, key};
 use judging::Occasion;
 use namespaces::Namespaces;
 use owners::Owners;
-use pods::Pods;
+use pods::{Pods, Whereabouts};
 use saved::Input;
 use scopes::Scope;
 use signals::KeptSignals;
@@ -137,10 +137,10 @@ impl Store {
             found.unwrap_or_else(|| self.pods.insert(uid, Entry::new(scope, synced, self.early_events.take(uid))));
         self.update(slot, |store, entry| {
             entry.listing = listing;
-            let (engines, place) = (store.set_gang(slot, entry, pod), entry.bytes.place());
+            let (engines, place) = (store.set_gang(slot, entry, pod), store.pods.whereabouts(entry));
             // A write is conditional on the resource version, so each new one is news to a writer.
             let changed = store.pods.pack(pod, &mut entry.bytes);
-            store.indexes.move_pod(slot, place, entry.bytes.place());
+            store.indexes.move_pod(slot, place, store.pods.whereabouts(entry));
             store.judge(pod, entry, now, if changed { Occasion::Changed } else { Occasion::Woken(now.wall) }, work);
             if entry.outcome.is_some() {
                 store.owners.want(engines.into_iter().flatten());
@@ -202,7 +202,7 @@ impl Store {
         let Some(mut entry) = self.pods.take(slot) else { return };
         self.indexes.remove(slot, &entry);
         self.indexes.move_timer(slot, entry.wake, None);
-        self.indexes.move_pod(slot, entry.bytes.place(), None);
+        self.indexes.move_pod(slot, self.pods.whereabouts(&entry), Whereabouts::default());
         self.gangs.leave(&entry);
         self.gangs.move_pod(slot, &mut entry.owner, None);
         self.gangs.move_pod(slot, &mut entry.group, None);

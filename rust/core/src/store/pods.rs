@@ -2,18 +2,21 @@
 
 use std::hash::BuildHasher;
 
+use foldhash::HashSet;
 use foldhash::fast::RandomState;
 use hashbrown::HashTable;
 
 use super::Entry;
 use super::slab::{Interner, Slab, Slot, spread};
-use crate::api::pod::{Ids, Packed, Pod, pack_uid, unpack_name, unpack_uid};
+use crate::api::pod::{Id, Ids, Packed, Pod, has_uid, unpack_name, unpack_uid};
 
 #[derive(Default)]
 pub struct Pods {
     slots: Slab<Entry>,
     /// Each with the hash of its packed UID, so that the table can grow without visiting the pods.
     by_uid: HashTable<(u32, Slot)>,
+    /// By slot, a hash of each pod's name. A table by name would take five times the room.
+    name_hashes: Vec<u16>,
     hasher: RandomState,
     shared: Interner,
     scratch: Packed<Vec<u8>>,
@@ -32,17 +35,30 @@ pub struct Bytes {
 /// The name of a namespace or a node, by its number. That holds for as long as any pod has the name.
 pub type Name = Slot;
 
+/// Neither is there for a pod that was never packed.
+#[derive(Clone, Copy, Default)]
+pub struct Whereabouts {
+    pub namespace: Option<Name>,
+    pub node: Option<Name>,
+}
+
 impl Pods {
     pub fn new(ids: Ids) -> Self {
         Self { ids, ..Self::default() }
     }
 
     pub fn find(&self, uid: &str) -> Option<Slot> {
-        let mut key = Vec::with_capacity(40);
-        pack_uid(uid, &mut key);
-        let hash = self.hash(uid);
-        let is_it = |slot| self.get(slot).is_some_and(|entry| entry.bytes.own.starts_with(&key));
+        let (hash, id) = (self.hash(uid), Id::of(uid));
+        let is_it = |slot| self.get(slot).is_some_and(|entry| has_uid(&entry.bytes.own, &id));
         self.by_uid.find(spread(hash), |it| it.0 == hash && is_it(it.1)).map(|it| it.1)
+    }
+
+    /// Those with any of these names, whatever their namespaces. It reads few of the others.
+    pub fn named<'p>(&'p self, names: &'p HashSet<&str>) -> impl Iterator<Item = Slot> {
+        let mut is_wanted = vec![false; 1 << u16::BITS];
+        names.iter().for_each(|name| is_wanted[usize::from(self.short_hash(name))] = true);
+        let likely = (0..).zip(&self.name_hashes).filter(move |(_, hash)| is_wanted[usize::from(**hash)]);
+        likely.map(|(slot, _)| slot).filter(|slot| self.get(*slot).is_some_and(|it| names.contains(it.bytes.name())))
     }
 
     pub fn get(&self, slot: Slot) -> Option<&Entry> {
@@ -107,6 +123,11 @@ impl Pods {
 
     /// False if the pod is just as it was.
     pub fn pack(&mut self, pod: &Pod, into: &mut Bytes) -> bool {
+        if into.own.is_empty() {
+            let (place, hash) = (into.slot as usize, self.short_hash(&pod.meta.name));
+            self.name_hashes.resize(self.name_hashes.len().max(place + 1), 0);
+            self.name_hashes[place] = hash;
+        }
         self.scratch.fill(pod, self.ids);
         let (Packed { own, shared }, is_new) = (&self.scratch, into.own.is_empty());
         let mut changed = *into.own != **own;
@@ -136,7 +157,12 @@ impl Pods {
 
     /// Empty if it was never packed.
     pub fn namespace_of(&self, entry: &Entry) -> &str {
-        entry.bytes.place().map_or("", |[namespace, _]| self.name(namespace))
+        entry.bytes.namespace().map_or("", |it| self.name(it))
+    }
+
+    pub fn whereabouts(&self, Entry { bytes, .. }: &Entry) -> Whereabouts {
+        let node = bytes.namespace().map(|_| bytes.shared[1]).filter(|node| !self.shared.get(*node).is_empty());
+        Whereabouts { namespace: bytes.namespace(), node }
     }
 
     /// None if it was never packed.
@@ -149,12 +175,17 @@ impl Pods {
     fn hash(&self, uid: &str) -> u32 {
         self.hasher.hash_one(uid) as u32
     }
+
+    #[allow(clippy::cast_possible_truncation)]
+    fn short_hash(&self, name: &str) -> u16 {
+        self.hasher.hash_one(name) as u16
+    }
 }
 
 impl Bytes {
-    /// Its namespace and its node. None if it was never packed.
-    pub fn place(&self) -> Option<[Name; 2]> {
-        (!self.own.is_empty()).then(|| [self.shared[0], self.shared[1]])
+    /// None if it was never packed.
+    pub fn namespace(&self) -> Option<Name> {
+        (!self.own.is_empty()).then_some(self.shared[0])
     }
 
     pub fn uid(&self) -> String {
@@ -184,6 +215,28 @@ mod tests {
         let slot = pods.find(uid).unwrap();
         let entry = pods.take(slot).unwrap();
         pods.free(slot, &entry.bytes);
+    }
+
+    #[test]
+    fn pods_are_found_by_name_among_more_than_there_are_hashes() {
+        let (mut pods, mut pod) = (Pods::default(), Pod::default());
+        let mut add = |pods: &mut Pods, uid: &str, name: &str| {
+            (pod.meta.uid, pod.meta.name) = (uid.to_owned().into(), name.to_owned().into());
+            let slot = pods.insert(uid, Entry::new(0, false, None));
+            let mut entry = pods.take(slot).unwrap();
+            pods.pack(&pod, &mut entry.bytes);
+            pods.put(slot, entry);
+        };
+        for number in 0..70_000 {
+            add(&mut pods, &number.to_string(), &format!("pod-{}", number % 69_000));
+        }
+        remove(&mut pods, "7");
+        remove(&mut pods, "8");
+        add(&mut pods, "new", "new");
+
+        let names: Vec<_> = (0..100).map(|number| format!("pod-{number}")).chain(["new".into()]).collect();
+        let found: Vec<_> = pods.named(&names.iter().map(String::as_str).collect()).collect();
+        assert_eq!(found, (0..7).chain(8..100).chain(69_000..69_100).collect::<Vec<_>>());
     }
 
     #[test]

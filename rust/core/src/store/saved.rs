@@ -8,7 +8,7 @@ use foldhash::HashMap;
 use super::indexes::{Key, key};
 use super::owners::Kept;
 use super::{Entry, Now, Occasion, Slot, Store};
-use crate::api::meta::Meta;
+use crate::api::meta::{Meta, as_bytes};
 use crate::api::object::Object;
 use crate::api::pod::{ConditionKind, Phase, Pod};
 use crate::api::saved::{Other, Saved, read_saved};
@@ -147,7 +147,8 @@ impl Store {
             entry.wake = None; // A single look is of one moment.
             let awaits_signals = store.signals.is_some() && entry.member.pace.is_some();
             let has_a_finding = entry.verdict.as_ref().is_some_and(|it| it.finding.is_some());
-            let has_a_gang = entry.gangs().next().is_some() && depends_on_its_gang(pod, false);
+            let needs_siblings = |it| store.gangs.has_ranks(it) || pod.condition_true(ConditionKind::Hung).is_some();
+            let has_a_gang = entry.group.is_some() || entry.owner.is_some_and(needs_siblings);
             // A gang has its members judged again if its standing changes, but a finding's words go by more than that.
             let is_judged_again = store.keeps_ended() || has_a_gang && has_a_finding;
             let is_stuck = has_a_finding && store.is_an_audit();
@@ -241,7 +242,7 @@ impl Store {
     }
 
     fn selects_incident(&self, stored: &Stored) -> bool {
-        let labels = || stored.spec.all_labels().into_iter().map(|(key, value)| (key.into(), value.into()));
+        let labels = || stored.spec.all_labels().into_iter().map(as_bytes);
         self.observer().is_none_or(|it| it.selector.is_empty() || it.selector.matches(&labels().collect::<Vec<_>>()))
     }
 

@@ -1,10 +1,11 @@
 //! Keeps what Prometheus last said of each pod, and has the pods judged again when it says more.
 
+use std::collections::BTreeSet;
 use std::time::Duration;
 
 use foldhash::{HashMap, HashSet};
 
-use super::{Entry, Slot, Store};
+use super::{Slot, Store};
 use crate::rules::SignalFacts;
 use crate::signals::{Inquiry, Matchers, Pace, Refusal, Signals, Subject, Survey};
 use crate::time::Time;
@@ -40,10 +41,6 @@ impl Store {
         self.signals.get_or_insert_default();
     }
 
-    fn watched_by_signals(&self) -> impl Iterator<Item = (Slot, &Entry, Pace)> {
-        self.pods.iter().filter_map(|(slot, entry)| Some((slot, entry, entry.member.pace?)))
-    }
-
     /// How often to ask.
     pub fn signals_period(&self) -> Duration {
         if self.indexes.with_a_brief_pace > 0 { BRIEF_PERIOD } else { USUAL_PERIOD }
@@ -55,8 +52,8 @@ impl Store {
             kept.freed = HashSet::default();
         }
         let (mut namespaces, mut pods, mut counts) = (HashSet::default(), Vec::new(), [0; 2]);
-        for (_, entry, pace) in self.watched_by_signals() {
-            namespaces.extend(entry.bytes.place().map(|[namespace, _]| namespace));
+        for (entry, pace) in self.pods.iter().filter_map(|(_, entry)| Some((entry, entry.member.pace?))) {
+            namespaces.extend(entry.bytes.namespace());
             let count = &mut counts[usize::from(pace == Pace::Brief)];
             *count += 1;
             if *count <= Inquiry::ENOUGH_NAMES {
@@ -74,11 +71,11 @@ impl Store {
     }
 
     fn subjects(&self, survey: &Survey, now: Time) -> Vec<(Slot, Subject)> {
-        let names = survey.names();
-        let is_known = |slot| self.signals.as_ref().is_some_and(|it| it.by_slot.contains_key(&slot));
-        (self.watched_by_signals())
-            .filter(|(slot, entry, _)| is_known(*slot) || names.contains(entry.bytes.name()))
-            .filter_map(|(slot, entry, _)| {
+        let known = self.signals.iter().flat_map(|it| it.by_slot.keys().copied());
+        let slots: BTreeSet<_> = self.pods.named(&survey.names()).chain(known).collect();
+        (slots.into_iter())
+            .filter_map(|slot| {
+                let entry = self.pods.get(slot).filter(|it| it.member.pace.is_some())?;
                 let subject = self.judged(entry, now, |pod, facts, judgement| {
                     Some(Subject::new(pod, judgement.policy.idle_timeout?, facts.signals?.of_pod))
                 });

@@ -60,7 +60,7 @@ impl Stalls {
 
     /// The UIDs of those that are stuck.
     pub fn owners(&self) -> impl Iterator<Item = String> {
-        self.open().map(|stalled| stalled.owner.uid.clone())
+        self.open().map(|stalled| stalled.owner.uid.to_string())
     }
 
     pub fn told_of(&self, uid: &str) -> Option<WorkItem> {
@@ -150,7 +150,7 @@ impl Store {
         } else {
             memory.episodes.close_all(now)
         };
-        let uid = memory.told.as_ref().map(|told| told.owner.uid.clone()).unwrap_or_default();
+        let uid = memory.told.as_ref().map(|told| told.owner.uid.to_string()).unwrap_or_default();
         let closings =
             closed.into_iter().map(|(episode, until)| Closing { uid: uid.clone(), owner: None, episode, until });
         work.extend(closings.map(WorkItem::Closing));

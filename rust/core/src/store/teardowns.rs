@@ -36,9 +36,6 @@ impl Store {
     }
 
     fn pods_on(&self, node: &str) -> impl Iterator<Item = &Entry> {
-        self.indexes
-            .by_node
-            .pods(self.pods.find_name(node).filter(|_| !node.is_empty()))
-            .filter_map(|slot| self.pods.get(slot))
+        self.indexes.by_node.pods(self.pods.find_name(node)).filter_map(|slot| self.pods.get(slot))
     }
 }

@@ -79,10 +79,12 @@ impl<'a> Protobuf<'a> {
 
 fn long_varint(bytes: &[u8]) -> Result<(u64, &[u8])> {
     // Most are the seconds of a time.
-    if let Some((five, rest)) =
-        bytes.split_first_chunk::<5>().filter(|(it, _)| it.map(|byte| byte >> 7) == [1, 1, 1, 1, 0])
+    if let Some((&[a, b, c, d, e], rest)) = bytes.split_first_chunk()
+        && a & b & c & d & !e >= 0x80
     {
-        return Ok((five.iter().rfold(0, |value, byte| value << 7 | u64::from(byte & 0x7f)), rest));
+        let low = u64::from(u32::from_le_bytes([a, b, c, d]));
+        let pairs = low & 0x007f_007f | (low & 0x7f00_7f00) >> 1;
+        return Ok((pairs & 0x3fff | (pairs & 0x3fff_0000) >> 2 | u64::from(e) << 28, rest));
     }
     let mut value = 0;
     for (index, &byte) in bytes.iter().take(10).enumerate() {

@@ -92,9 +92,11 @@ impl<'p> Membership<'p> {
     };
 
     pub fn of(pod: &'p Pod<'p>) -> Option<Self> {
-        let pairs = pod.meta.labels.iter().chain(&pod.meta.annotations);
+        let labels = pod.meta.labels.iter().map(|(key, value)| (&**key, &**value));
+        let pairs = labels.chain(pod.meta.annotations.iter().map(|(key, value)| (key.as_bytes(), value.as_bytes())));
         let marks = pairs.filter(|(key, _)| MARK_LENGTHS >> (key.len() % 64) & 1 == 1).filter_map(|(key, value)| {
-            Some((MARKS.iter().position(|mark| mark.key == key).filter(|_| !value.is_empty())?, value))
+            let place = MARKS.iter().position(|mark| mark.key.as_bytes() == key).filter(|_| !value.is_empty())?;
+            Some((place, str::from_utf8(value).ok()?))
         });
         let marked = || marks.min().map(|(place, value)| (MARKS[place].read)(pod, value));
         pod_group::placeholder(pod).or_else(marked).or_else(|| pod_group::built_in(pod))

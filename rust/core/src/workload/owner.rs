@@ -4,7 +4,7 @@ use compact_str::CompactString;
 
 use super::engines::{Reading, kueue};
 use super::{Behaviour, Engine, Nature, Terms, gang_selector};
-use crate::api::meta::{Labels, Meta, OwnerRef};
+use crate::api::meta::{Labels, Meta, OwnerRef, Uid, as_bytes, as_text};
 use crate::api::object::Object;
 use crate::api::pod::Pod;
 use crate::text::{excerpt, shell_word};
@@ -20,7 +20,7 @@ pub struct Owner {
     pub namespace: CompactString,
     pub name: CompactString,
     /// Empty for a manifest.
-    pub uid: Box<str>,
+    pub uid: Uid,
     pub parent: Option<Box<OwnerRef>>,
     pub created: Option<Time>,
     /// When it was deleted, and its finalizers.
@@ -29,7 +29,7 @@ pub struct Owner {
     pub annotation_keys: Box<[String]>,
     /// Of its first pod template.
     pub pod_labels: Box<Labels<'static>>,
-    pub pod_annotations: Box<Labels<'static>>,
+    pub pod_annotations: Box<[(Text<'static>, Text<'static>)]>,
     /// The selector that it was read with covers every one of its templates.
     pub pods_are_selected: bool,
     is_in_a_queue: bool,
@@ -51,7 +51,9 @@ impl Owner {
             deletion: meta.deletion.map(|at| Box::new((at, excerpt(&meta.finalizers.join(", "), 300).into_owned()))),
             annotation_keys: keys.take(MAX_KEYS).map(|key| excerpt(key, 80).into_owned()).collect(),
             pod_labels: telling_labels(&first.labels),
-            pod_annotations: kept(&first.annotations, |key| key != "lastcall/progress-pattern"),
+            pod_annotations: kept(
+                first.annotations.iter().filter(|(key, _)| key != "lastcall/progress-pattern").cloned(),
+            ),
             pods_are_selected: selects(&first.labels) && templates.iter().all(|template| selects(&template.labels)),
             is_in_a_queue: meta.label(kueue::QUEUE_LABEL).is_some(),
             behaviour,
@@ -74,7 +76,7 @@ impl Owner {
     pub fn reference(&self) -> OwnerRef {
         let Engine { group, versions, kind, .. } = self.engine;
         let (api_version, name) = (format!("{group}/{}", versions[0]).into(), (*self.name).into());
-        OwnerRef { api_version, kind: (*kind).into(), name, uid: self.uid.to_string() }
+        OwnerRef { api_version, kind: (*kind).into(), name, uid: self.uid.clone() }
     }
 
     /// That of its own owner, if lastcall knows that kind.
@@ -133,15 +135,10 @@ pub fn is_telling(key: &str) -> bool {
 }
 
 pub fn telling_labels(labels: &Labels) -> Box<Labels<'static>> {
-    kept(labels, is_telling)
+    kept(as_text(labels).filter(|(key, _)| is_telling(key))).into_iter().map(as_bytes).collect()
 }
 
-fn kept(pairs: &Labels, is_wanted: fn(&str) -> bool) -> Box<Labels<'static>> {
-    let owned = |text: &Text| Text::Owned(excerpt(text, 320).into_owned());
-    pairs
-        .iter()
-        .filter(|(key, _)| is_wanted(key))
-        .take(MAX_KEYS)
-        .map(|(key, value)| (owned(key), owned(value)))
-        .collect()
+fn kept<'p>(pairs: impl Iterator<Item = (Text<'p>, Text<'p>)>) -> Box<[(Text<'static>, Text<'static>)]> {
+    let owned = |text: Text| Text::Owned(excerpt(&text, 320).into_owned());
+    pairs.take(MAX_KEYS).map(|(key, value)| (owned(key), owned(value))).collect()
 }

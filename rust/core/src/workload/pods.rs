@@ -93,7 +93,8 @@ pub fn is_queued(pod: &Pod) -> bool {
 
 /// Another controller or a workflow engine decides when it ends.
 pub fn is_managed(pod: &Pod) -> bool {
-    let is_a_managers = |key: &str, value: &str| MANAGERS_LABELS.contains(&key) || (key, value) == ("jenkins", "slave");
+    let is_a_managers = |key: &[u8]| MANAGERS_LABELS.iter().any(|it| it.as_bytes() == key);
     pod.meta.owner.is_some() && engine_of(pod).is_none()
-        || pod.meta.labels.iter().any(|(key, value)| is_a_managers(key, value))
+        || pod.meta.labels.iter().any(|(key, _)| is_a_managers(key))
+        || pod.meta.label("jenkins") == Some("slave")
 }

@@ -585,6 +585,7 @@ mod image_pull_failed {
             "429 Too Many Requests",
             "toomanyrequests: slow down",
             "unexpected status: 503",
+            "Rate\u{a0}limit reached",
             "pull QPS exceeded",
         ] {
             assert_falls_due(&pulling(message), 901, ImagePullFailed);

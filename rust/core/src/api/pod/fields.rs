@@ -1,5 +1,7 @@
 //! Where each field of a [`Pod`] is found.
 
+use smallvec::SmallVec;
+
 use super::{
     Condition, ConditionKind, Container, Exit, HostPort, Phase, Pod, PreStop, Probe, RestartPolicy, RestartRule, State,
     Status,
@@ -52,8 +54,8 @@ struct NamedStatus<'a> {
 impl<'p, 'a> Draft<'p, 'a> {
     pub fn new(pod: &'p mut Pod<'a>) -> Self {
         // A vector's own first allocation, for four, would be too large for malloc's fast path.
-        pod.containers.reserve_exact(2);
-        pod.meta.labels.reserve_exact(8);
+        (pod.containers, pod.meta.annotations) = (Vec::with_capacity(2), Vec::with_capacity(4));
+        (pod.meta.labels, pod.conditions) = (Vec::with_capacity(8), Vec::with_capacity(4));
         Self { pod, statuses: Vec::with_capacity(2), has_restart_policy: false }
     }
 
@@ -72,10 +74,11 @@ impl<'p, 'a> Draft<'p, 'a> {
 
     pub fn finish(mut self) {
         self.pod.containers.sort_by_key(|container| !container.init);
-        self.statuses.sort_unstable_by(|a, b| a.name.cmp(&b.name));
+        let mut statuses: SmallVec<[_; 8]> = self.statuses.iter_mut().collect();
+        statuses.sort_unstable_by(|a, b| a.name.cmp(&b.name));
         for container in &mut self.pod.containers {
-            if let Ok(index) = self.statuses.binary_search_by(|it| (*it.name).cmp(container.name.as_bytes())) {
-                let NamedStatus { image, status, .. } = &mut self.statuses[index];
+            if let Ok(index) = statuses.binary_search_by(|it| (*it.name).cmp(container.name.as_bytes())) {
+                let NamedStatus { image, status, .. } = &mut *statuses[index];
                 container.status = std::mem::take(status);
                 container.status.granted.remove_all(&container.requests);
                 // Once a container exists, the status has the runtime's name for its image and not the spec's.

@@ -8,9 +8,10 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
+pub use super::compact::Id;
 pub(super) use fields::Draft;
 pub use footprint::HostPort;
-pub use packed::{Ids, Packed, pack_uid, unpack_name, unpack_uid};
+pub use packed::{Ids, Packed, has_uid, unpack_name, unpack_uid};
 
 use super::meta::Meta;
 use super::resources::ResourceList;

@@ -1,16 +1,17 @@
 //! A pod as a few hundred bytes, in parts, so that it can share most of them with other pods.
 
+use bstr::BStr;
 use postcard::ser_flavors::Flavor;
 use serde::{Deserialize, Serialize};
 
 use super::{Container, Pod, State, Status};
 use crate::api::compact::Id;
 use crate::time::Time;
-use crate::wire::{Text, lossy};
+use crate::wire::{Bytes, lossy};
 
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Packed<B> {
-    /// Its names, IDs and times. It starts with [`pack_uid`]'s bytes.
+    /// Its names, IDs and times. Its UID comes first.
     pub own: B,
     /// The names of its namespace and its node, as they are. Then what it has in common with the pods of its owner, with
     /// those of its template, and with those in its state.
@@ -74,8 +75,31 @@ impl Deltas {
 }
 
 /// Its value is the same for every pod of a template. Others can name the owner, or number the pod.
-fn is_a_setting(key: &str) -> bool {
-    key.starts_with("lastcall/")
+fn is_a_setting(key: &[u8]) -> bool {
+    key.starts_with(b"lastcall/")
+}
+
+fn append_pairs<T>(pairs: &[(T, T)], as_bytes: fn(&T) -> &[u8], template: &mut Vec<u8>, metadata: &mut Vec<u8>) {
+    append(template, &pairs.len());
+    for (key, value) in pairs.iter().map(|(key, value)| (as_bytes(key), as_bytes(value))) {
+        append(template, &BStr::new(key));
+        append(if is_a_setting(key) { &mut *template } else { &mut *metadata }, &BStr::new(value));
+    }
+}
+
+fn take_pairs<'b, T>(
+    from_bytes: fn(Bytes<'static>) -> T,
+    template: &mut &'b [u8],
+    metadata: &mut &'b [u8],
+) -> Option<Vec<(T, T)>> {
+    let count = take(template)?;
+    let mut pairs = Vec::with_capacity(count);
+    for _ in 0..count {
+        let key: &[u8] = take(template)?;
+        let value: &[u8] = take(if is_a_setting(key) { &mut *template } else { &mut *metadata })?;
+        pairs.push((from_bytes(key.to_vec().into()), from_bytes(value.to_vec().into())));
+    }
+    Some(pairs)
 }
 
 fn append(bytes: &mut Vec<u8>, value: &impl Serialize) {
@@ -117,31 +141,21 @@ fn take<'b, T: Deserialize<'b>>(bytes: &mut &'b [u8]) -> Option<T> {
     Some(value)
 }
 
-/// No UID's bytes are the start of another's.
-pub fn pack_uid(uid: &str, into: &mut Vec<u8>) {
-    into.clear();
-    append(into, &Id::of(uid));
-}
-
 impl Packed<Vec<u8>> {
     /// Reuses its allocations.
     pub fn fill(&mut self, pod: &Pod, ids: Ids) {
         self.shared.iter_mut().for_each(Vec::clear);
         let (meta, Self { own, shared: [namespace, node, metadata, template, state] }) = (&pod.meta, self);
-        pack_uid(&meta.uid, own);
+        own.clear();
+        append(own, &Id::of(&meta.uid));
         append(own, &(&meta.name, &meta.resource_version, meta.annotation_bytes));
         namespace.extend_from_slice(meta.namespace.as_bytes());
         node.extend_from_slice(pod.node.as_bytes());
         append(metadata, meta);
         append(template, pod);
         append(state, &(pod.phase, &pod.reason, &pod.message, &pod.conditions));
-        for pairs in [&meta.labels, &meta.annotations] {
-            append(template, &pairs.len());
-            for (key, value) in pairs {
-                append(template, key);
-                append(if is_a_setting(key) { &mut *template } else { &mut *metadata }, value);
-            }
-        }
+        append_pairs(&meta.labels, |it| it, template, metadata);
+        append_pairs(&meta.annotations, |it| it.as_bytes(), template, metadata);
         for Container { status, .. } in &pod.containers {
             append(own, &if ids == Ids::Whole { Id::of(&status.id) } else { Id::abridged(&status.id) });
             append(state, status);
@@ -160,15 +174,8 @@ impl Packed<&[u8]> {
         (meta.name, meta.resource_version, meta.annotation_bytes) = take(own)?;
         [meta.namespace, pod.node] = [namespace, node].map(|name| lossy(name.to_vec().into()));
         (pod.phase, pod.reason, pod.message, pod.conditions) = take(state)?;
-        for pairs in [&mut meta.labels, &mut meta.annotations] {
-            let count = take(template)?;
-            pairs.reserve_exact(count);
-            for _ in 0..count {
-                let key: Text = take(template)?;
-                let value = take(if is_a_setting(&key) { &mut *template } else { &mut *metadata })?;
-                pairs.push((key, value));
-            }
-        }
+        meta.labels = take_pairs(|it| it, template, metadata)?;
+        meta.annotations = take_pairs(lossy, template, metadata)?;
         for container in &mut pod.containers {
             container.status = Status { id: take::<Id>(own)?.text().into(), ..take(state)? };
         }
@@ -181,6 +188,10 @@ impl Packed<&[u8]> {
 /// The UID at the start of a pod's own bytes.
 pub fn unpack_uid(own: &[u8]) -> String {
     postcard::from_bytes::<Id>(own).map(|id| id.text()).unwrap_or_default()
+}
+
+pub fn has_uid(own: &[u8], uid: &Id) -> bool {
+    postcard::from_bytes::<Id>(own).is_ok_and(|it| it == *uid)
 }
 
 /// The name that follows it.

@@ -18,14 +18,31 @@ use super::{Match, PodPolicy};
 use crate::policy::FindingKind;
 use crate::text::inert;
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct PolicyFile {
     pub profiles: Vec<Profile>,
     pub rules: Vec<Arc<Rule>>,
-    /// For each rule, the signs without which it cannot hold. Most pods show none, and so skip most rules.
-    pub signs: Vec<Signs>,
+    /// For each set of signs, the places of the rules that can hold, and the signs that each of them needs.
+    by_signs: Vec<Box<[(usize, Signs)]>>,
+    /// The scopes of the `wait` rules that go by the labels of a namespace.
+    pub(super) shields_by_namespace: Vec<Match>,
     /// Some profile has the setting `essential`.
     pub names_essentials: bool,
+}
+
+impl PolicyFile {
+    /// Those that can hold for a pod with these `signs`, each with the signs that it needs.
+    pub fn rules_for(&self, signs: Signs) -> impl Iterator<Item = (&Arc<Rule>, Signs)> {
+        self.by_signs[usize::from(signs.0)].iter().map(|&(place, needed)| (&self.rules[place], needed))
+    }
+
+    fn index_rules(&mut self) {
+        let needed = || self.rules.iter().map(|rule| Signs::needed_by(rule)).enumerate();
+        let possible = |shown| needed().filter(|(_, it)| Signs(shown).include(*it)).collect();
+        self.by_signs = (0..2 * Signs::FINDING.0).map(possible).collect();
+        let shields = self.rules.iter().filter(|it| it.effect == Effect::Wait && it.scope.namespace_selector.is_some());
+        self.shields_by_namespace = shields.map(|it| it.scope.clone()).collect();
+    }
 }
 
 /// What a pod plainly shows, so that most rules need not be tested.

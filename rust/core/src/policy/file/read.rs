@@ -8,7 +8,7 @@ use foldhash::fast::FixedState;
 use regex::RegexBuilder;
 
 use super::yaml::{self, Node};
-use super::{Condition, Effect, Mistake, Pattern, PolicyFile, Profile, Rule, Signs, shape};
+use super::{Condition, Effect, Mistake, Pattern, PolicyFile, Profile, Rule, shape};
 use crate::policy::FindingKind;
 use crate::policy::pattern::{self, Parsed};
 use crate::policy::{Form, Match, PodPolicy, SETTINGS, Selector, parse_switch};
@@ -39,7 +39,7 @@ impl PolicyFile {
     pub fn parse(text: &str, defaults: &PodPolicy) -> Result<Self> {
         let root = yaml::parse(text)?;
         shape::file().check("the file", &root)?;
-        let mut file = Self { profiles: Vec::new(), rules: Vec::new(), signs: Vec::new(), names_essentials: false };
+        let mut file = Self::default();
         for node in root.list("profiles") {
             let name = name(node, file.profiles.iter().map(|it| &*it.name))?;
             let (scope, settings) = (scope(node)?, settings(node, defaults)?);
@@ -50,7 +50,7 @@ impl PolicyFile {
         for node in root.list("rules") {
             file.rules.push(Arc::new(rule(node, &file.rules, &mut cost)?));
         }
-        file.signs = file.rules.iter().map(|rule| Signs::needed_by(rule)).collect();
+        file.index_rules();
         Ok(file)
     }
 }

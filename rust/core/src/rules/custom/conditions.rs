@@ -170,7 +170,6 @@ fn waiting(context: &RuleContext, name: &Pattern, reason: &Pattern, message: &Pa
     let standing = |container: &Container| match &container.status.state {
         // Behind an init container that is at work, it only waits its turn.
         State::Waiting { .. } if !reason.is_given() && context.init_running() => None,
-        State::Waiting { .. } if is_about_old_image(container) => None,
         State::Waiting { reason: its_reason, message: said } => {
             let cause = cause_of_back_off(container, context.facts);
             let says_so = LazyCell::new(|| message.matches(said) || cause.is_some_and(|cause| message.matches(cause)));
@@ -187,7 +186,8 @@ fn waiting(context: &RuleContext, name: &Pattern, reason: &Pattern, message: &Pa
             .then_some(Standing::BetweenAttempts),
     };
     likeliest(context.needed().filter_map(|(index, container)| {
-        let standing = standing(container).filter(|_| name.matches(&container.name))?;
+        let standing =
+            standing(container).filter(|_| name.matches(&container.name) && !is_about_old_image(container))?;
         let is_pulling = start_problem(container) == Some(StartProblem::ImagePull);
         let since = context.failing_since(index, if is_pulling { 0 } else { container.status.restarts })?;
         Some((standing, Held::blaming(context, index, since, Evidence::Waiting)))

@@ -3,6 +3,7 @@
 mod conditions;
 mod warnings;
 
+use std::cell::LazyCell;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -65,7 +66,7 @@ fn apply(context: &mut RuleContext, file: &PolicyFile, settled: Option<Finding>)
     let mut finding = settled.map(Some);
     let mut failure = None;
     let signs = conditions::signs(context).with(Signs::FINDING, true);
-    for (rule, needed) in file.rules.iter().zip(&file.signs).filter(|(_, needed)| signs.include(**needed)) {
+    for (rule, needed) in file.rules_for(signs) {
         let asks_for_finding = needed.include(Signs::FINDING);
         if is_settled && !(asks_for_finding && rule.effect == Effect::Warn)
             || has_succeeded && rule.effect != Effect::Wait
@@ -78,10 +79,13 @@ fn apply(context: &mut RuleContext, file: &PolicyFile, settled: Option<Finding>)
         {
             continue;
         }
-        let standing = conditions::test(context, rule, finding.as_ref().and_then(Option::as_ref));
-        let Some((standing, held)) = standing.filter(|_| rule.scope.covers(&context.place()) == Some(true)) else {
+        // A scope costs less to test than a message, and more than the other conditions.
+        let is_in_scope = LazyCell::new(|| rule.scope.covers(&context.place()) == Some(true));
+        if (needed.include(Signs::WAITING) || needed.include(Signs::WARNED)) && !*is_in_scope {
             continue;
-        };
+        }
+        let standing = conditions::test(context, rule, finding.as_ref().and_then(Option::as_ref));
+        let Some((standing, held)) = standing.filter(|_| *is_in_scope) else { continue };
         let symptom = Symptom::Rule(rule.id, held.container);
         if standing == Standing::BetweenAttempts && !context.has_seen(symptom) {
             continue;

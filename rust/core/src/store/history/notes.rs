@@ -194,7 +194,7 @@ impl Store {
     pub(super) fn brought_up_to_date(&self, mut note: Note) -> Option<Note> {
         let (workload, uid) = match &mut note {
             Note::Finished(it) => (&mut it.sighting.workload, it.sighting.holders.first()?.uid.clone()),
-            Note::Conclusion(it) => (&mut it.workload, it.run.uid.clone()),
+            Note::Conclusion(it) => (&mut it.workload, it.run.uid.to_string()),
         };
         let of_a_pod = self.entry(&uid).and_then(|entry| Some(self.workload_of(&self.pods.unpack(entry)?, entry)));
         let kept = || self.owners.get(key(&uid)?).map(|kept| self.workload_under(&kept.owner, &kept.labels));

@@ -41,11 +41,10 @@ pub(super) fn present_holder(pod: &Pod, since: Time) -> Holder {
 
 fn labels(pairs: &meta::Labels) -> Labels {
     let text = |it: &str| excerpt(it, 320).into_owned();
-    pairs
-        .iter()
+    meta::as_text(pairs)
         .filter(|(key, _)| is_telling(key))
         .take(MAX_LABELS)
-        .map(|(key, value)| (text(key), text(value)))
+        .map(|(key, value)| (text(&key), text(&value)))
         .collect()
 }
 
@@ -54,7 +53,7 @@ pub(super) fn reference(pod: &Pod) -> OwnerRef {
         api_version: "v1".into(),
         kind: "Pod".into(),
         name: (*pod.meta.name).into(),
-        uid: pod.meta.uid.to_string(),
+        uid: (*pod.meta.uid).into(),
     }
 }
 
@@ -83,7 +82,7 @@ impl Store {
             workload.labels.extend(kept.map(|kept| labels(&kept.labels)).unwrap_or_default());
             let Ancestor { api_version, kind, name, uid, .. } = it;
             let uid = kept.filter(|_| uid.is_empty()).map_or(uid, |kept| kept.owner.uid.to_string());
-            workload.lineage.push(OwnerRef { api_version, kind: kind.into(), name: name.into(), uid });
+            workload.lineage.push(OwnerRef { api_version, kind: kind.into(), name: name.into(), uid: uid.into() });
         }
         workload
     }

@@ -5,7 +5,7 @@ use std::time::Duration;
 use serde_json::Value;
 
 use super::Reading;
-use crate::api::meta::Meta;
+use crate::api::meta::{Meta, as_bytes};
 use crate::api::object::Object;
 use crate::text::excerpt;
 use crate::time::{Time, format_age};
@@ -90,7 +90,7 @@ fn metadata(json: &Value) -> Meta<'static> {
         members.map(|(key, value)| (Text::Owned(key.clone()), Text::Owned(text(value))))
     };
     let annotations = pairs("annotations").filter(|(key, _)| key.starts_with("lastcall/"));
-    Meta { labels: pairs("labels").collect(), annotations: annotations.collect(), ..Meta::default() }
+    Meta { labels: pairs("labels").map(as_bytes).collect(), annotations: annotations.collect(), ..Meta::default() }
 }
 
 pub fn text(json: &Value) -> String {
