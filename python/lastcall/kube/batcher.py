@@ -1,5 +1,4 @@
 import asyncio
-import contextlib
 import socket
 
 import aiohttp
@@ -7,7 +6,7 @@ import aiohttp
 _BUSY_EVENTS = 50
 _BUSY_WINDOW = 0.1
 _BACKLOG_BYTES = 256 << 10
-_PAUSE = 0.01
+_PAUSE = 0.012
 
 
 class EventBatcher:
@@ -20,11 +19,16 @@ class EventBatcher:
     def __init__(self, response: aiohttp.ClientResponse) -> None:
         # The response forgets its connection at its end, which can come while the socket is set to wake late.
         self._transport = response.connection and response.connection.transport
+        self._loop = asyncio.get_running_loop()
         self._socket: socket.socket | None = None
+        self._pause: asyncio.TimerHandle | None = None
         self._window_began = self._busy_until = 0.0
         self._events = 0
 
     def close(self) -> None:
+        if self._pause:
+            self._pause.cancel()
+            self._resume()
         if self._socket:
             self._socket.close()
 
@@ -37,19 +41,23 @@ class EventBatcher:
             self._busy_until = now + _BUSY_WINDOW
         return now < self._busy_until and size < _BACKLOG_BYTES
 
-    async def gather(self) -> None:
+    def gather(self) -> None:
         """Pausing the transport would not do: under TLS the loop goes on waking to fill its buffer."""
-        self._wake_at(_BACKLOG_BYTES)
-        try:
-            await asyncio.sleep(_PAUSE)
-        finally:
-            self._wake_at(1)
+        if not self._pause:
+            self._wake_at(_BACKLOG_BYTES)
+            self._pause = self._loop.call_later(_PAUSE, self._resume)
+
+    def _resume(self) -> None:
+        self._pause = None
+        self._wake_at(1)
 
     def _wake_at(self, size: int) -> None:
-        if self._transport and not self._transport.is_closing():
-            with contextlib.suppress(OSError):  # It has closed meanwhile.
-                # What the loop lends in place of a socket would make a real one for each call.
-                if not self._socket and (lent := self._transport.get_extra_info("socket")):
-                    self._socket = lent.dup()
-                if self._socket:
-                    self._socket.setsockopt(socket.SOL_SOCKET, socket.SO_RCVLOWAT, size)
+        try:
+            # What the loop lends in place of a socket would make a real one for each call.
+            if not self._socket and self._transport and not self._transport.is_closing():
+                lent = self._transport.get_extra_info("socket")
+                self._socket = lent and lent.dup()
+            if self._socket:
+                self._socket.setsockopt(socket.SOL_SOCKET, socket.SO_RCVLOWAT, size)
+        except OSError:
+            return  # It has closed meanwhile.

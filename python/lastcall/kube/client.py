@@ -140,7 +140,7 @@ class Client:
         accept: str = JSON,
         headers: Mapping[str, str] | None = None,
         opens_within: float | None = None,
-        idle: float,
+        idle: float | None,
         timeout: float,
     ) -> AsyncIterator[aiohttp.ClientResponse]:
         """A long answer. It fails after `idle` seconds of silence, as a half-open connection never would."""
@@ -183,11 +183,11 @@ class Client:
             raise ApiError(0, f"cannot {verb} {route.resource} at {self.host}: {cause}") from None
 
     async def _send(
-        self, verb: str, route: Route, body: object, query: Query | None, headers: Mapping[str, str], idle: float
+        self, verb: str, route: Route, body: object, query: Query | None, headers: Mapping[str, str], idle: float | None
     ) -> aiohttp.ClientResponse:
         parameters = urlencode({key: value for key, value in (query or {}).items() if value not in (None, "")})
         url = f"{self.host}{route.path}?{parameters}"
-        timeout = aiohttp.ClientTimeout(total=None, connect=min(idle, _TIMEOUT), sock_read=idle)
+        timeout = aiohttp.ClientTimeout(total=None, connect=min(idle or _TIMEOUT, _TIMEOUT), sock_read=idle)
         may_retry = True
         while True:
             used = self._credentials.current()

@@ -189,7 +189,7 @@ class Reflector:
             query,
             accept=self._accept,
             opens_within=_WATCH_OPENS_WITHIN,
-            idle=2 * _IDLE_TIMEOUT,
+            idle=None,  # The watchdog sees to that, without a timer for each read.
             timeout=seconds + _IDLE_TIMEOUT,
         )
         self._feed.begin_watch()
@@ -240,13 +240,13 @@ class Reflector:
             batch = self._feed.feed(self._store, chunk, now)
             self._take(batch)
             if batcher and batcher.is_worthwhile(batch.events, len(chunk), self.heard_at):
-                await batcher.gather()
+                batcher.gather()
 
     def _take(self, batch: _core.Batch) -> None:
-        if self.source.resource == "pods":
+        if is_of_pods := self.source.resource == "pods":
             metrics.WATCH_EVENTS.inc(batch.events)
-            metrics.UNREADABLE.inc(len(batch.unreadable))
         for complaint in batch.unreadable:
+            metrics.UNREADABLE.inc(is_of_pods)
             self._log.warning(f"leaving an unreadable {self.source.resource.removesuffix('s')} alone", error=complaint)
         self._on_change(batch.work)
         if batch.error:

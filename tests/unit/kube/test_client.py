@@ -68,7 +68,8 @@ async def test_nothing_of_one_request_reaches_the_next(tmp_path, stack, monkeypa
     async with Client(await Credentials.load(Connection(kubeconfig(tmp_path / "config", "c", url)))) as client:
         async with client.stream(verb, Route("pods"), {}, idle=5, timeout=5) as response:
             with contextlib.closing(EventBatcher(response)) as batcher:
-                await batcher.gather()
+                batcher.gather()
+                await response.read()
         async with client.stream("watch", Route("pods"), {}, idle=5, timeout=5) as response:
             connection = response.connection.transport.get_extra_info("socket")
             assert connection.getsockopt(socket.SOL_SOCKET, socket.SO_PRIORITY) <= 1
