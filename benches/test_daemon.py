@@ -2,7 +2,7 @@
 
 import statistics
 import time
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 
 import pytest
 
@@ -17,7 +17,6 @@ class Reading:
     start_cpu: float
     sync_cpu: float
     resident: int
-    idle_cpu: float = 0.0
     event_cpu: float = 0.0
     resident_when_busy: int = 0
 
@@ -29,8 +28,8 @@ def large(size):
 
 @pytest.fixture(scope="module")
 def readings(workload, informer, large, size, tmp_path_factory):
-    """By subject and number of pods. One subject runs at a time, so the tests share them."""
-    seconds, idle_seconds = size(20, 0.1), size(30, 0.1)  # Prometheus is asked every 30 s.
+    """By subject and number of pods. The subjects take turns, as a machine's speed drifts, and each has its medians."""
+    seconds = size(20, 0.1)
 
     def read(subject, pods):
         command = [informer, subject] if subject in PEERS else None
@@ -38,21 +37,20 @@ def readings(workload, informer, large, size, tmp_path_factory):
             daemon.probe("/settle")
             time.sleep(seconds / 10)
             reading, before = Reading(daemon.start_cpu, daemon.sync_cpu, resident(daemon)), cpu(daemon)
-            if pods and not command:
-                time.sleep(idle_seconds)
-                reading.idle_cpu = (cpu(daemon) - before) / idle_seconds
             if pods == large:
-                before = cpu(daemon)
                 server.call("churn", seconds=seconds, rate=RATE)
                 wait_for_events(daemon, pods + seconds * RATE)
                 reading.event_cpu = (cpu(daemon) - before) / (seconds * RATE)
                 reading.resident_when_busy = resident(daemon)
                 assert_verdicts(daemon, workload, pods)
-            return reading
+            return astuple(reading)
 
-    wanted = [("lastcall", pods) for pods in (0, large // 10, large)]
-    wanted += [("trimmed", large), ("usual", large), ("usual", 0)] if informer else []
-    return {it: read(*it) for it in wanted}
+    peers = PEERS if informer else ()
+    compared = [("lastcall", large // 10), ("lastcall", large), *((peer, large) for peer in peers)]
+    runs = {it: [read(*it)] for it in [("lastcall", 0), *([("usual", 0)] if informer else []), *compared]}
+    for it in compared * (size(5, 1) - 1):
+        runs[it].append(read(*it))
+    return {it: Reading(*map(statistics.median, zip(*each, strict=True))) for it, each in runs.items()}
 
 
 @pytest.fixture
@@ -65,22 +63,12 @@ def compare(readings, large, results):
     return compare
 
 
-def test_a_first_sync(stopwatch, readings, workload, informer, large, size, compare, results, tmp_path):
-    """It takes turns with the trimmed informer, as a machine's speed drifts."""
-
-    def start_and_sync(command):
-        with synced(workload, large, tmp_path, informer=command) as (_, daemon):
-            return daemon.start_cpu + daemon.sync_cpu
-
+def test_a_first_sync(stopwatch, readings, large, compare, results):
     small, full = (readings["lastcall", pods].sync_cpu for pods in (large // 10, large))
     stopwatch.record([full])
 
     measure = f"Start and first sync of {large:,} pods, CPU"
-    if informer:
-        pairs = [(start_and_sync(None), start_and_sync([informer, "trimmed"])) for _ in range(size(5, 1))]
-        ours, theirs = map(statistics.median, zip(*pairs, strict=True))
-        results.ratio(measure, ours, PEERS["trimmed"], theirs, "s", at_least=3)
-    compare(measure, lambda it: it.start_cpu + it.sync_cpu, "s", usual=3)
+    compare(measure, lambda it: it.start_cpu + it.sync_cpu, "s", trimmed=3, usual=3)
     measure = f"Growth of a sync's CPU from {large // 10:,} to {large:,} pods"
     results.limit(measure, full / small, "times", at_most=12, detail=f" ({small:.2f} s and {full:.2f} s)")
 
@@ -108,8 +96,17 @@ def test_memory(readings, large, compare, results):
     results.limit(measure, gained("lastcall", large) / gained("lastcall", large // 10), "times", at_most=12)
 
 
-def test_an_idle_second(stopwatch, readings, large, results):
-    small, full = (readings["lastcall", pods].idle_cpu for pods in (large // 10, large))
+def test_an_idle_second(stopwatch, workload, large, size, results, tmp_path_factory):
+    """The two leaders idle side by side, so that the machine's speed is the same for both."""
+    seconds = size(60, 0.1)  # Prometheus is asked every 30 s.
+    with (
+        synced(workload, large // 10, tmp_path_factory.mktemp("small")) as (_, one),
+        synced(workload, large, tmp_path_factory.mktemp("full")) as (_, other),
+    ):
+        time.sleep(seconds / 10)
+        before = {daemon: cpu(daemon) for daemon in (one, other)}
+        time.sleep(seconds)
+        small, full = ((cpu(daemon) - at_first) / seconds for daemon, at_first in before.items())
     stopwatch.record([full])
 
     measure = f"Growth of an idle leader's CPU from {large // 10:,} to {large:,} pods"
