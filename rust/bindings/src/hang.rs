@@ -70,7 +70,7 @@ impl Detector {
     #[pyo3(signature = (*, proc, pod_logs, cgroups, reads_stacks = false, dry_run = false))]
     fn new(proc: PathBuf, pod_logs: PathBuf, cgroups: PathBuf, reads_stacks: bool, dry_run: bool) -> io::Result<Self> {
         let mut detector = hang::Detector::new(Roots { proc, pod_logs, cgroups })?;
-        detector.manner = hang::Manner { reads_stacks, dry_run };
+        detector.options = hang::Options { reads_stacks, dry_run };
         Ok(Self(Mutex::new(detector)))
     }
 

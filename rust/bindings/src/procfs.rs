@@ -3,12 +3,12 @@ use std::os::fd::IntoRawFd;
 use std::path::PathBuf;
 use std::sync::{Mutex, PoisonError};
 
-use lastcall_core::procfs::{self, Membership, Root, Target};
+use lastcall_core::procfs::{self, ContainerRef, Root, SignalTarget};
 use pyo3::prelude::*;
 
 #[pyclass(frozen, module = "lastcall._core")]
 pub struct Process {
-    container: Membership,
+    container: ContainerRef,
     start: u64,
     #[pyo3(get)]
     pid: u32,
@@ -21,8 +21,8 @@ pub struct Process {
 }
 
 impl Process {
-    fn target(&self) -> Target<'_> {
-        Target { container: &self.container, pid: self.pid, start: self.start }
+    fn target(&self) -> SignalTarget<'_> {
+        SignalTarget { container: &self.container, pid: self.pid, start: self.start }
     }
 }
 
@@ -55,7 +55,7 @@ impl Scanner {
     }
 
     fn processes(&self, py: Python, container_id: String, pod_uid: String) -> io::Result<Vec<Process>> {
-        let container = Membership { container_id, pod_uid: Some(pod_uid) };
+        let container = ContainerRef { container_id, pod_uid: Some(pod_uid) };
         let processes = self.with(py, |scanner| scanner.processes(&container))?;
         let convert = |procfs::Process { pid, stat, started_by_runtime }| Process {
             container: container.clone(),

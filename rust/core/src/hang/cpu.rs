@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use foldhash::HashMap;
 
-use super::usage::{Floor, Life, Part, Process, Reading};
+use super::usage::{Floor, Life, Process, ProcessRole, Reading};
 
 /// Of one process, in microseconds. A shell that polls each second takes up to 0.2% of a core, a blocked JVM as much,
 /// and a blocked rank of `torchrun` 0.3%.
@@ -30,7 +30,7 @@ impl Cpu {
     pub fn measure(&mut self, before: &Reading, now: &Reading, within: Duration) -> Life {
         // A child's time goes to its parent when that waits for it, and most of it has been counted by then.
         let (mut inherited, mut turnover) = (HashMap::<u32, u64>::default(), 0_u64);
-        for gone in before.processes.iter().filter(|it| it.part == Part::Work && now.find(it).is_none()) {
+        for gone in before.processes.iter().filter(|it| it.role == ProcessRole::Work && now.find(it).is_none()) {
             let ancestors = std::iter::successors(Some(gone), |it| before.by_pid(it.stat.parent));
             match ancestors.take(before.processes.len()).find(|it| now.find(it).is_some()) {
                 Some(heir) => *inherited.entry(heir.pid).or_default() += micros(gone.stat.cpu),
@@ -38,13 +38,13 @@ impl Cpu {
             }
         }
         let (mut life, known) = (Life::None, std::mem::take(&mut self.processes));
-        for process @ Process { pid, part, stat, is_runnable, is_a_launcher } in &now.processes {
+        for process @ Process { pid, role, stat, is_runnable, is_a_launcher } in &now.processes {
             let (mut level, streak) = known.get(&(*pid, stat.start)).copied().unwrap_or_default();
             let streak = if *is_runnable { streak.saturating_add(1) } else { 0 };
             let counted =
                 before.find(process).map(|was| micros(was.cpu).saturating_add(*inherited.get(pid).unwrap_or(&0)));
             // It is less where a child went without being waited for, and took its time with it.
-            let used = micros(stat.cpu).abs_diff(counted.unwrap_or(0)) * u64::from(*part == Part::Work);
+            let used = micros(stat.cpu).abs_diff(counted.unwrap_or(0)) * u64::from(*role == ProcessRole::Work);
             turnover = turnover.saturating_add(if counted.is_some() { 0 } else { used });
             let floor = if *is_a_launcher { LAUNCHER_CPU } else { WORK_CPU };
             life = life.max(match streak {

@@ -4,8 +4,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::Write;
 use std::time::Duration;
 
-use super::usage::{Part, Process, Seen};
-use super::{Hang, Target};
+use super::usage::{Process, ProcessRole, Seen};
+use super::{HangReason, Target};
 use crate::procfs::{Root, parse_peers};
 use crate::text::{excerpt, inert};
 use crate::time::format_duration;
@@ -16,13 +16,20 @@ const MAX_LISTED: usize = 3;
 /// Where a process waits is read for so many of them.
 const MAX_CHANNELS: usize = 64;
 
-pub fn describe(target: &Target, hang: Hang, lasted: Duration, seen: Seen, root: &mut Root, all: &[Process]) -> String {
+pub fn describe(
+    target: &Target,
+    hang: HangReason,
+    lasted: Duration,
+    seen: Seen,
+    root: &mut Root,
+    all: &[Process],
+) -> String {
     let names =
         target.work.iter().map(|work| format!("\"{}\" (container {})", inert(&work.name), inert(&work.instance)));
     let lack = match hang {
-        Hang::Idle => "Next to no CPU use, output or traffic".into(),
-        Hang::Silent => "No output".into(),
-        Hang::NoProgress => {
+        HangReason::Idle => "Next to no CPU use, output or traffic".into(),
+        HangReason::Silent => "No output".into(),
+        HangReason::NoProgress => {
             format!("No line matching \"{}\"", excerpt(target.pattern.as_deref().unwrap_or_default(), 60))
         }
     };
@@ -40,7 +47,7 @@ pub fn describe(target: &Target, hang: Hang, lasted: Duration, seen: Seen, root:
         };
     }
 
-    let work: Vec<_> = all.iter().filter(|process| process.part == Part::Work).collect();
+    let work: Vec<_> = all.iter().filter(|process| process.role == ProcessRole::Work).collect();
     let _ = write!(text, " Processes: {}.", excerpt(&Tree::new(&work, root).describe(), TREE_BYTES));
     let mut list = |title: &str, items: BTreeSet<String>| {
         let more = items.len().checked_sub(MAX_LISTED).filter(|more| *more > 0).map(|more| format!("and {more} more"));

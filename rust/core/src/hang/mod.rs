@@ -37,13 +37,13 @@ pub struct Roots {
 
 /// The reason of the condition `lastcall/Hung`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Hang {
+pub enum HangReason {
     Idle,
     Silent,
     NoProgress,
 }
 
-impl Hang {
+impl HangReason {
     pub fn name(self) -> &'static str {
         match self {
             Self::Idle => "Idle",
@@ -57,7 +57,7 @@ impl Hang {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Statement {
     Hung {
-        reason: Hang,
+        reason: HangReason,
         evidence: String,
         snapshot: Snapshot,
     },
@@ -70,13 +70,13 @@ pub enum Statement {
 
 /// What the operator has asked of the agent.
 #[derive(Clone, Copy, Debug, Default)]
-pub struct Manner {
+pub struct Options {
     pub reads_stacks: bool,
     pub dry_run: bool,
 }
 
 pub struct Detector {
-    pub manner: Manner,
+    pub options: Options,
     scanner: Scanner,
     roots: Roots,
     /// By the pod's UID.
@@ -86,7 +86,7 @@ pub struct Detector {
 impl Detector {
     pub fn new(roots: Roots) -> io::Result<Self> {
         let scanner = Scanner::new(Root::open(&roots.proc)?, Some(roots.cgroups.clone()));
-        Ok(Self { manner: Manner::default(), scanner, roots, trackers: HashMap::default() })
+        Ok(Self { options: Options::default(), scanner, roots, trackers: HashMap::default() })
     }
 
     /// Samples the pods that are due. Returns what has to be written, and how long until another is due.
@@ -110,8 +110,8 @@ impl Detector {
         for (target, mut tracker, needs_a_look) in due {
             let members = pods.get(&*target.pod.uid).map_or(&[][..], Vec::as_slice);
             let processes = needs_a_look.then(|| tracker.look(target, root, members, &self.roots)).flatten();
-            let statement = tracker.conclude(target, self.manner, root, processes.as_deref(), now);
-            let moved = tracker.stacks_due(target, self.manner, processes, now).map(Statement::Moved);
+            let statement = tracker.conclude(target, self.options, root, processes.as_deref(), now);
+            let moved = tracker.stacks_due(target, self.options, processes, now).map(Statement::Moved);
             statements.extend(statement.into_iter().chain(moved).map(|statement| (target.pod.clone(), statement)));
             self.trackers.insert(target.pod.uid.clone(), tracker);
         }

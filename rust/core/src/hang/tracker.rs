@@ -9,7 +9,7 @@ use super::logs::{Lines, Log, Output};
 use super::target::Work;
 use super::usage::{self, Life, Meter, Process, Reading, Seen};
 use super::writing::Writing;
-use super::{Hang, Manner, Roots, Snapshot, Statement, Target, evidence};
+use super::{HangReason, Options, Roots, Snapshot, Statement, Target, evidence};
 use crate::policy::Grace;
 use crate::procfs::{Member, Root};
 use crate::workload::stacks::Details;
@@ -70,7 +70,7 @@ pub struct Tracker {
     busiest: Option<Process>,
 
     /// None for not hung.
-    said: Option<Hang>,
+    said: Option<HangReason>,
     said_at: Duration,
     retry_after: Duration,
     stacks_read_at: Duration,
@@ -210,10 +210,10 @@ impl Tracker {
         })
     }
 
-    fn hang(&self, target: &Target) -> Option<Hang> {
-        let silent = if target.pattern.is_some() { Hang::NoProgress } else { Hang::Silent };
+    fn hang(&self, target: &Target) -> Option<HangReason> {
+        let silent = if target.pattern.is_some() { HangReason::NoProgress } else { HangReason::Silent };
         let silences = [
-            (Hang::Idle, self.idle.left_of(target.idle_timeout)),
+            (HangReason::Idle, self.idle.left_of(target.idle_timeout)),
             (silent, self.silent.left_of(target.output_timeout).filter(|_| !self.writing.puts_it_off())),
         ];
         let over = silences.into_iter().filter(|(_, left)| *left == Some(Duration::ZERO)).map(|(hang, _)| hang);
@@ -224,7 +224,7 @@ impl Tracker {
     pub fn conclude(
         &mut self,
         target: &Target,
-        manner: Manner,
+        options: Options,
         root: &mut Root,
         processes: Option<&[Process]>,
         now: Duration,
@@ -251,13 +251,13 @@ impl Tracker {
         }
         (self.said, self.said_at) = (hang, now);
         Some(hang.map_or(Statement::NotHung, |reason| {
-            let lasted = if reason == Hang::Idle { self.idle.lasted } else { self.silent.lasted };
+            let lasted = if reason == HangReason::Idle { self.idle.lasted } else { self.silent.lasted };
             let evidence =
                 evidence::describe(target, reason, lasted, self.meter.seen, root, processes.unwrap_or_default());
             let containers = target.work.iter().map(|it| it.instance.clone()).collect();
-            let details = Details::new(containers, lasted.as_secs(), manner.dry_run);
+            let details = Details::new(containers, lasted.as_secs(), options.dry_run);
             self.stacks_read_at = now;
-            let readable = processes.filter(|_| manner.reads_stacks && target.allows_stacks);
+            let readable = processes.filter(|_| options.reads_stacks && target.allows_stacks);
             Statement::Hung { reason, evidence, snapshot: Snapshot::new(details, readable.unwrap_or_default()) }
         }))
     }
@@ -266,11 +266,11 @@ impl Tracker {
     pub fn stacks_due(
         &mut self,
         target: &Target,
-        manner: Manner,
+        options: Options,
         processes: Option<Vec<Process>>,
         now: Duration,
     ) -> Option<Snapshot> {
-        let (processes, details) = processes.filter(|_| manner.reads_stacks).zip(target.details.as_ref())?;
+        let (processes, details) = processes.filter(|_| options.reads_stacks).zip(target.details.as_ref())?;
         let period = (target.idle_timeout.into_iter().chain(target.output_timeout).min()? / 2).max(FIRST_RETRY);
         (now >= self.stacks_read_at + period).then(|| {
             self.stacks_read_at = now;
@@ -280,7 +280,7 @@ impl Tracker {
 
     /// An earlier agent's statement is left alone, and unconfirmed, until this one knows better.
     fn may_still_stand(&self, reason: &str) -> bool {
-        if reason == Hang::Idle.name() {
+        if reason == HangReason::Idle.name() {
             !self.idle.was_broken
         } else {
             !self.silent.was_broken && !self.writing.puts_it_off()

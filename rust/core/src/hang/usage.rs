@@ -54,7 +54,7 @@ impl Floor {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Part {
+pub(super) enum ProcessRole {
     Work,
     /// Or the sandbox, which adopts orphans where a pod shares its PID namespace.
     Sidecar,
@@ -72,7 +72,7 @@ pub(super) enum Life {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(super) struct Process {
     pub pid: u32,
-    pub part: Part,
+    pub role: ProcessRole,
     pub stat: Stat,
     /// Any of its threads is.
     pub is_runnable: bool,
@@ -113,7 +113,9 @@ pub(super) fn processes(target: &Target, root: &mut Root, members: &[Member]) ->
     let counted = all.iter().filter(|(pid, (container, _))| {
         target.proxies.iter().all(|id| id != container) && (target.host_pid || !is_visitor(**pid))
     });
-    let part = |container| if target.work.iter().any(|work| work.id == container) { Part::Work } else { Part::Sidecar };
+    let role = |container| {
+        if target.work.iter().any(|work| work.id == container) { ProcessRole::Work } else { ProcessRole::Sidecar }
+    };
     let (mut processes, mut budget) = (Vec::new(), MAX_THREADS);
     for (&pid, (container, stat)) in counted {
         budget = budget.checked_sub(stat.threads.try_into().ok()?)?;
@@ -123,7 +125,7 @@ pub(super) fn processes(target: &Target, root: &mut Root, members: &[Member]) ->
         // A rank that was forked has its launcher's name.
         let is_a_launcher =
             LAUNCHERS.contains(&&*stat.name) && all.get(&stat.parent).is_none_or(|(_, it)| it.name != stat.name);
-        processes.push(Process { pid, part: part(*container), stat: stat.clone(), is_runnable, is_a_launcher });
+        processes.push(Process { pid, role: role(*container), stat: stat.clone(), is_runnable, is_a_launcher });
     }
     processes.sort_unstable_by_key(|process| process.pid);
     Some(processes)
@@ -150,9 +152,9 @@ impl Reading {
         Some(Self { processes, traffic, transport, switches, disk })
     }
 
-    fn cpu(&self, part: Part) -> u64 {
-        let of_part = self.processes.iter().filter(|process| process.part == part);
-        of_part.map(|process| micros(process.stat.cpu)).fold(0, u64::saturating_add)
+    fn cpu(&self, role: ProcessRole) -> u64 {
+        let of_role = self.processes.iter().filter(|process| process.role == role);
+        of_role.map(|process| micros(process.stat.cpu)).fold(0, u64::saturating_add)
     }
 
     pub fn by_pid(&self, pid: u32) -> Option<&Process> {
@@ -165,7 +167,7 @@ impl Reading {
 
     /// The process of the work that has used the most since `before`.
     pub fn busiest(&self, before: &Self) -> Option<&Process> {
-        let work = self.processes.iter().filter(|process| process.part == Part::Work && !process.is_a_launcher);
+        let work = self.processes.iter().filter(|process| process.role == ProcessRole::Work && !process.is_a_launcher);
         work.max_by_key(|process| Some(process.stat.cpu.saturating_sub(before.find(process)?.cpu)))
     }
 }
@@ -206,7 +208,7 @@ impl Meter {
     /// Also returns the bytes that went to disks, and over the network.
     pub fn measure(&mut self, target: &Target, before: &Reading, now: &Reading, within: Duration) -> (Life, [u64; 2]) {
         // A total falls where a process went without being waited for, and took its time with it.
-        let cpu = |part| now.cpu(part).abs_diff(before.cpu(part));
+        let cpu = |role| now.cpu(role).abs_diff(before.cpu(role));
         let has_talked = now.transport.packets != before.transport.packets;
         let traffic = now.traffic.all.abs_diff(before.traffic.all) / if has_talked { 1 } else { NOISE_DISCOUNT };
         let probes = target.probes.iter().map(|(_, period)| within.as_secs() / period.as_secs() + 1).sum();
@@ -224,7 +226,7 @@ impl Meter {
             (now.transferred.abs_diff(before.transferred).max(dirtied), now.cached.saturating_sub(before.cached))
         });
         let uses = [
-            (SIDECAR_CPU, cpu(Part::Sidecar)),
+            (SIDECAR_CPU, cpu(ProcessRole::Sidecar)),
             (TRAFFIC, if has_slept { 0 } else { traffic.saturating_sub(of_probes + of_polling + of_rendezvous) }),
             (DISK, disk),
             (PAGE_CACHE, cached),
@@ -236,7 +238,7 @@ impl Meter {
 
         self.seen = Seen {
             during: self.seen.during + within,
-            cpu: self.seen.cpu.saturating_add(Duration::from_micros(cpu(Part::Work))),
+            cpu: self.seen.cpu.saturating_add(Duration::from_micros(cpu(ProcessRole::Work))),
             traffic: self.seen.traffic.saturating_add(traffic),
             disk: now.disk.map(|_| self.seen.disk.unwrap_or(0).saturating_add(disk.max(cached))),
         };

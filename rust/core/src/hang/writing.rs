@@ -10,10 +10,10 @@ const AT_LEAST: Duration = Duration::from_secs(120);
 
 /// The ranks of a gang talk all the time, which must not use up what a disk is allowed.
 #[derive(Clone, Copy, Default)]
-pub(super) struct Writing([Spell; 2]);
+pub(super) struct Writing([Burst; 2]);
 
 #[derive(Clone, Copy, Default)]
-struct Spell {
+struct Burst {
     lasted: Duration,
     /// Since the last heavy sample.
     pause: Option<Duration>,
@@ -23,18 +23,18 @@ struct Spell {
 impl Writing {
     /// `moved` is in the order of [`HEAVY`].
     pub fn note(&mut self, moved: [u64; 2], within: Duration, timeout: Duration) {
-        for ((spell, bytes), heavy) in self.0.iter_mut().zip(moved).zip(HEAVY) {
+        for ((burst, bytes), heavy) in self.0.iter_mut().zip(moved).zip(HEAVY) {
             let is_heavy = !within.is_zero() && u128::from(bytes) * 1000 >= heavy * within.as_millis();
-            spell.pause = if is_heavy { Some(Duration::ZERO) } else { spell.pause.map(|pause| pause + within) };
+            burst.pause = if is_heavy { Some(Duration::ZERO) } else { burst.pause.map(|pause| pause + within) };
             // A checkpoint has pauses, as between its files. One of a whole time-out ends it.
-            spell.pause = spell.pause.filter(|pause| *pause < timeout);
-            spell.lasted = if spell.pause.is_some() { spell.lasted + within } else { Duration::ZERO };
+            burst.pause = burst.pause.filter(|pause| *pause < timeout);
+            burst.lasted = if burst.pause.is_some() { burst.lasted + within } else { Duration::ZERO };
             let allowed = timeout.saturating_mul(MOST_TIMEOUTS).max(AT_LEAST).saturating_add(timeout / 2);
-            spell.puts_it_off = spell.pause.is_some_and(|pause| pause < timeout / 2) && spell.lasted < allowed;
+            burst.puts_it_off = burst.pause.is_some_and(|pause| pause < timeout / 2) && burst.lasted < allowed;
         }
     }
 
     pub fn puts_it_off(&self) -> bool {
-        self.0.iter().any(|spell| spell.puts_it_off)
+        self.0.iter().any(|burst| burst.puts_it_off)
     }
 }

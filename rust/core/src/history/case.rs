@@ -7,8 +7,8 @@ use foldhash::HashSet;
 use super::alert::{Alert, News};
 use super::incident::{Ending, Incident, Outcome};
 use super::ledger::LedgerSettings;
+use super::live::{Counted, LiveIncident, MEMORY, Moment};
 use super::sighting::{Conclusion, Finished, Note, Sighting, World, is_same};
-use super::spell::{Counted, MEMORY, Moment, Spell};
 use super::stored::Stored;
 use crate::fingerprint;
 use crate::plan::FADING;
@@ -40,7 +40,7 @@ pub struct Case {
 /// An incident, and how far the world has been told of it.
 #[derive(Debug, Default)]
 pub(super) struct Track {
-    pub spell: Spell,
+    pub live: LiveIncident,
     /// What was last handed over to be written, and when.
     offered: (u64, Time),
     pub is_queued: bool,
@@ -50,14 +50,14 @@ pub(super) struct Track {
 
 /// Why an incident is to be written.
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum Change {
+pub(super) enum WriteReason {
     News,
     Renewal,
 }
 
 impl Track {
     fn incident(&self) -> &Incident {
-        &self.spell.incident
+        &self.live.incident
     }
 
     /// What is worth a write by itself.
@@ -74,10 +74,10 @@ impl Track {
         it.is_open().then(|| offered + (offered.since(it.since) / 10).clamp(RENEWALS.0, RENEWALS.1))
     }
 
-    pub fn take_change(&mut self, now: Time) -> Option<Change> {
+    pub fn take_change(&mut self, now: Time) -> Option<WriteReason> {
         let change = match self.gist() {
-            gist if gist != self.offered.0 => Change::News,
-            _ => self.next_renewal().filter(|at| *at <= now).map(|_| Change::Renewal)?,
+            gist if gist != self.offered.0 => WriteReason::News,
+            _ => self.next_renewal().filter(|at| *at <= now).map(|_| WriteReason::Renewal)?,
         };
         self.offered = (self.gist(), now);
         Some(change)
@@ -108,24 +108,24 @@ impl Case {
         case.tracks.iter().map(|track| case.stored(track)).collect()
     }
 
-    pub(super) fn stored(&self, Track { spell, .. }: &Track) -> Stored {
-        let (namespace, name) = (self.namespace.clone(), spell.name.clone());
-        Stored { namespace, name, spec: spell.incident.clone(), ..Stored::default() }
+    pub(super) fn stored(&self, Track { live, .. }: &Track) -> Stored {
+        let (namespace, name) = (self.namespace.clone(), live.name.clone());
+        Stored { namespace, name, spec: live.incident.clone(), ..Stored::default() }
     }
 
     /// It takes the place of one for the same episode that could not be written.
     pub(super) fn adopt(&mut self, name: String, incident: Incident, settings: &LedgerSettings) {
         let is_it = |it: &Incident| it.finding == incident.finding && is_same(&it.run, &incident.run);
-        self.tracks.retain(|it| it.spell.name != name && !(it.incident().is_open() && is_it(it.incident())));
+        self.tracks.retain(|it| it.live.name != name && !(it.incident().is_open() && is_it(it.incident())));
         let (is_open, seen_at) = (incident.is_open(), incident.seen_at);
         let was_told = incident.stuck_at.is_some() && incident.verdict.as_ref().is_none_or(|it| !it.dry_run);
         if is_open && was_told && !incident.dry_run {
             self.alerted = Some(name.clone());
         }
-        let mut track = Track { spell: Spell::adopt(name, incident, &mut self.counted), ..Track::default() };
+        let mut track = Track { live: LiveIncident::adopt(name, incident, &mut self.counted), ..Track::default() };
         (track.offered, track.is_announced) = ((track.gist(), seen_at), !is_open);
         if is_open {
-            track.spell.incident.dry_run = settings.dry_run;
+            track.live.incident.dry_run = settings.dry_run;
             self.blind_since = earliest(self.blind_since, Some(seen_at));
         }
         self.tracks.insert(self.tracks.partition_point(|it| it.incident().since <= track.incident().since), track);
@@ -133,7 +133,7 @@ impl Case {
 
     /// The UIDs of the pods in its open incidents.
     pub fn members(&self) -> impl Iterator<Item = &str> {
-        self.tracks.iter().flat_map(|it| it.spell.present())
+        self.tracks.iter().flat_map(|it| it.live.present())
     }
 
     /// The same of the owners that have a finding.
@@ -166,18 +166,18 @@ impl Case {
         let mut sighted: Vec<(usize, HashSet<&str>)> = Vec::new();
         for sighting in sightings {
             let place = self.place_for(sighting, settings, now);
-            self.tracks[place].spell.see(sighting, now, &mut self.counted);
+            self.tracks[place].live.see(sighting, now, &mut self.counted);
             let pods = sighting.holders.iter().map(|it| &*it.uid);
             match sighted.iter_mut().find(|(it, _)| *it == place) {
                 Some((_, known)) => known.extend(pods),
                 None => sighted.push((place, pods.collect())),
             }
         }
-        for (place, Track { spell, .. }) in self.tracks.iter_mut().enumerate() {
+        for (place, Track { live, .. }) in self.tracks.iter_mut().enumerate() {
             let pods = sighted.iter().find(|(it, _)| *it == place).map(|(_, pods)| pods);
-            let was_open = spell.incident.is_open();
-            spell.settle(pods, world, at, &mut self.counted);
-            let it = &mut spell.incident;
+            let was_open = live.incident.is_open();
+            live.settle(pods, world, at, &mut self.counted);
+            let it = &mut live.incident;
             let concluded = conclusions.iter().find(|its| is_same(&its.run, &it.run));
             it.outcome = it.outcome.or(concluded.map(|it| Outcome::of(it.ending.succeeded)));
             it.outcome = it.outcome.or_else(|| world.outcome(&it.run));
@@ -190,13 +190,13 @@ impl Case {
 
     fn finish(&mut self, Finished { sighting, verdict }: &Finished, settings: &LedgerSettings, now: Time) {
         let mut places: Vec<_> =
-            (0..self.tracks.len()).filter(|place| self.tracks[*place].spell.has(sighting, verdict.at)).collect();
+            (0..self.tracks.len()).filter(|place| self.tracks[*place].live.has(sighting, verdict.at)).collect();
         // Work that lastcall has helped to its success in time was never in trouble.
         if places.is_empty() && (verdict.dry_run || !verdict.succeeded) {
             places.push(self.place_for(sighting, settings, now));
         }
         for place in places {
-            self.tracks[place].spell.finish(sighting, verdict, now, &mut self.counted);
+            self.tracks[place].live.finish(sighting, verdict, now, &mut self.counted);
         }
     }
 
@@ -212,7 +212,7 @@ impl Case {
             let track = &mut tracks[place];
             let was_called_off = !track.incident().is_open() && track.is_announced && self.alerted.is_none();
             if was_called_off && sighting.stuck_at.is_some() {
-                (track.is_announced, track.spell.incident.stuck_at) = (false, Some(now));
+                (track.is_announced, track.live.incident.stuck_at) = (false, Some(now));
             }
             return place;
         }
@@ -234,14 +234,14 @@ impl Case {
             ..Incident::default()
         };
         let mut track = Track::default();
-        (track.spell.name, track.spell.incident) = (name_for(&incident.run.name, digest), incident);
+        (track.live.name, track.live.incident) = (name_for(&incident.run.name, digest), incident);
         tracks.push(track);
         tracks.len() - 1
     }
 
     fn alert(&mut self, conclusions: Vec<Conclusion>, world: &impl World, now: Time, alerts: &mut Vec<Alert>) {
-        let is_stuck = |it: &Track| it.incident().is_open() && it.incident().stuck_at.is_some() && !it.spell.dry_run;
-        let told = self.tracks.iter().find(|it| Some(&it.spell.name) == self.alerted.as_ref());
+        let is_stuck = |it: &Track| it.incident().is_open() && it.incident().stuck_at.is_some() && !it.live.dry_run;
+        let told = self.tracks.iter().find(|it| Some(&it.live.name) == self.alerted.as_ref());
         if let Some(it) = told.map(Track::incident).filter(|_| !self.tracks.iter().any(is_stuck)) {
             let is_concluded = conclusions.iter().any(|its| is_same(&its.run, &it.run));
             let about = |news| Alert { is_new: true, ..Alert::about(news, &self.namespace, it, it.seen_at) };
@@ -263,12 +263,12 @@ impl Case {
         for conclusion in conclusions {
             let its = |it: &&Track| is_same(&it.incident().run, &conclusion.run);
             let tracks = self.tracks.iter().filter(its);
-            self.alerted.take_if(|name| tracks.clone().any(|it| it.spell.name == *name));
+            self.alerted.take_if(|name| tracks.clone().any(|it| it.live.name == *name));
             let latest = self.tracks.iter().rfind(its).map(Track::incident);
             alerts.extend((!conclusion.dry_run).then(|| Alert::of(conclusion, latest)));
         }
         for track in self.tracks.iter_mut().filter(|it| is_stuck(it) && !it.is_announced) {
-            let Spell { name, incident, is_adopted, .. } = &track.spell;
+            let LiveIncident { name, incident, is_adopted, .. } = &track.live;
             track.is_announced = true;
             if self.alerted.get_or_insert_with(|| name.clone()) == name {
                 let alert = Alert::about(News::Stuck, &self.namespace, incident, incident.stuck_at.unwrap_or(now));
@@ -286,12 +286,12 @@ impl Case {
             excess -= usize::from(goes && excess > 0);
             !goes
         });
-        self.alerted.take_if(|name| self.tracks.iter().all(|it| it.spell.name != *name));
+        self.alerted.take_if(|name| self.tracks.iter().all(|it| it.live.name != *name));
         self.counted.retain(|_, up_to| now < *up_to + MEMORY);
         let next = |it: &Track| {
             let forgotten = (it.incident().seen_at + MEMORY).max(now + RENEWALS.0);
-            let awaits_word = !it.incident().is_open() && self.alerted.as_ref() == Some(&it.spell.name);
-            let times = [it.next_renewal(), it.spell.next_closing(), awaits_word.then(|| now + WHILE_AN_ALERT_STANDS)];
+            let awaits_word = !it.incident().is_open() && self.alerted.as_ref() == Some(&it.live.name);
+            let times = [it.next_renewal(), it.live.next_closing(), awaits_word.then(|| now + WHILE_AN_ALERT_STANDS)];
             times.into_iter().flatten().fold(forgotten, Time::min)
         };
         self.tracks.iter().map(next).min()

@@ -6,9 +6,9 @@ use std::time::Duration;
 use foldhash::HashMap;
 
 use super::alert::Alert;
-use super::case::{Case, Change, Track};
+use super::case::{Case, Track, WriteReason};
+use super::live::MEMORY;
 use super::sighting::{Note, Sighting, Workload, World};
-use super::spell::MEMORY;
 use super::stored::Stored;
 use crate::api::meta::OwnerRef;
 use crate::fingerprint;
@@ -131,8 +131,8 @@ impl Ledger {
         for track in &mut case.tracks {
             let change = track.take_change(now).filter(|_| self.settings.retention.is_some());
             if let Some(change) = change.filter(|_| !track.is_queued) {
-                let queue = if change == Change::News { &mut self.news } else { &mut self.renewals };
-                queue.push_back((key, track.spell.name.clone()));
+                let queue = if change == WriteReason::News { &mut self.news } else { &mut self.renewals };
+                queue.push_back((key, track.live.name.clone()));
                 track.is_queued = true;
             }
         }
@@ -148,7 +148,7 @@ impl Ledger {
         loop {
             let (key, name) = self.news.pop_front().or_else(|| self.renewals.pop_front())?;
             let Some(case) = self.cases.get_mut(&key) else { continue };
-            let Some(place) = case.tracks.iter().position(|it| it.spell.name == name) else { continue };
+            let Some(place) = case.tracks.iter().position(|it| it.live.name == name) else { continue };
             case.tracks[place].is_queued = false;
             let mut stored = case.stored(&case.tracks[place]);
             stored.spec.expires = self.settings.retention.map(|retention| (stored.spec.seen_at + retention).floor());
@@ -158,7 +158,7 @@ impl Ledger {
 
     /// Says how a write went. One that may yet succeed goes to the back, unless it has had all its tries.
     pub fn settle_write(&mut self, key: u64, name: &str, is_worth_a_retry: bool) -> bool {
-        let is_it = |it: &&mut Track| it.spell.name == name;
+        let is_it = |it: &&mut Track| it.live.name == name;
         let Some(track) = self.cases.get_mut(&key).and_then(|case| case.tracks.iter_mut().find(is_it)) else {
             return false;
         };
@@ -172,9 +172,9 @@ impl Ledger {
     /// For when there is somewhere to write them at last.
     pub fn write_all_again(&mut self) {
         for (key, case) in &mut self.cases {
-            for track in case.tracks.iter_mut().filter(|it| !it.is_queued && !it.spell.is_adopted) {
+            for track in case.tracks.iter_mut().filter(|it| !it.is_queued && !it.live.is_adopted) {
                 track.is_queued = true;
-                self.news.push_back((*key, track.spell.name.clone()));
+                self.news.push_back((*key, track.live.name.clone()));
             }
         }
     }

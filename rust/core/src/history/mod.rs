@@ -7,8 +7,8 @@ mod alert;
 mod case;
 mod incident;
 mod ledger;
+mod live;
 mod sighting;
-mod spell;
 mod stored;
 
 pub use alert::{Alert, News};

@@ -31,7 +31,7 @@ pub struct Stored {
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
-struct Object {
+struct StoredObject {
     metadata: Metadata,
     spec: Incident,
     dropped: BTreeMap<String, u32>,
@@ -47,8 +47,8 @@ struct Metadata {
 impl Stored {
     /// The error is a complaint.
     pub fn read(json: &[u8]) -> Result<Self, String> {
-        let Object { metadata: Metadata { namespace, name }, spec, dropped } =
-            serde_json::from_slice(json).map_err(|error| {
+        let StoredObject { metadata: Metadata { namespace, name }, spec, dropped } = serde_json::from_slice(json)
+            .map_err(|error| {
                 let error = error.to_string();
                 error.rsplit_once(" at line ").map_or(&*error, |(cause, _)| cause).to_owned()
             })?;

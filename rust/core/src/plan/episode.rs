@@ -24,11 +24,11 @@ struct Episode {
     id: EpisodeId,
     /// From when its finding last dated itself. One that comes back with a later date is new trouble.
     dated: Time,
-    state: State,
+    state: EpisodeState,
 }
 
 #[derive(Debug)]
-enum State {
+enum EpisodeState {
     /// With what the pod holds meanwhile.
     Open(Resources),
     /// Each with when the finding went.
@@ -54,12 +54,17 @@ impl Episodes {
 
     /// Those whose findings the pod has now, each with what the pod holds.
     pub fn present(&self) -> impl Iterator<Item = (&EpisodeId, &Resources)> {
-        self.0.iter().filter_map(|it| if let State::Open(held) = &it.state { Some((&it.id, held)) } else { None })
+        self.0
+            .iter()
+            .filter_map(|it| if let EpisodeState::Open(held) = &it.state { Some((&it.id, held)) } else { None })
     }
 
     /// When one closes if nothing changes.
     pub fn next_closing(&self) -> Option<Time> {
-        self.0.iter().filter_map(|it| if let State::Fading(went) = it.state { Some(went + FADING) } else { None }).min()
+        self.0
+            .iter()
+            .filter_map(|it| if let EpisodeState::Fading(went) = it.state { Some(went + FADING) } else { None })
+            .min()
     }
 
     /// `stuck` has the findings that the pod is stuck with. Returns the episodes that have closed.
@@ -68,9 +73,11 @@ impl Episodes {
         for episode in &mut self.0 {
             let found = stuck.iter().map(|(it, _)| it).find(|it| it.finding == episode.id.finding);
             match episode.state {
-                State::Open(_) if found.is_none() => episode.state = State::Fading(now),
-                State::Fading(went) if now >= went + FADING || found.is_some_and(|it| it.since > episode.dated) => {
-                    episode.state = State::Closed(went);
+                EpisodeState::Open(_) if found.is_none() => episode.state = EpisodeState::Fading(now),
+                EpisodeState::Fading(went)
+                    if now >= went + FADING || found.is_some_and(|it| it.since > episode.dated) =>
+                {
+                    episode.state = EpisodeState::Closed(went);
                     closed.push((episode.id.clone(), went));
                 }
                 _ => {}
@@ -87,23 +94,23 @@ impl Episodes {
         if let Some(place) = self.0.iter().position(|it| it.id.finding == id.finding) {
             id = match self.0.remove(place) {
                 // A crash loop dates itself from the pod's start, even if it has been over in between.
-                Episode { state: State::Closed(went), dated: before, .. } if dated <= before => {
+                Episode { state: EpisodeState::Closed(went), dated: before, .. } if dated <= before => {
                     EpisodeId { since: went, ..id }
                 }
-                Episode { state: State::Closed(_), .. } => id,
+                Episode { state: EpisodeState::Closed(_), .. } => id,
                 going_on => going_on.id,
             };
         }
         self.0.reserve_exact(1);
-        self.0.push(Episode { id, dated, state: State::Open(held) });
+        self.0.push(Episode { id, dated, state: EpisodeState::Open(held) });
     }
 
     /// For a pod that is gone, or no longer opted in.
     pub fn close_all(&mut self, now: Time) -> Vec<Closed> {
-        let went = |state: &State| match state {
-            State::Open(_) => Some(now),
-            State::Fading(went) => Some(*went),
-            State::Closed(_) => None,
+        let went = |state: &EpisodeState| match state {
+            EpisodeState::Open(_) => Some(now),
+            EpisodeState::Fading(went) => Some(*went),
+            EpisodeState::Closed(_) => None,
         };
         std::mem::take(&mut self.0).into_iter().filter_map(|it| Some((it.id, went(&it.state)?))).collect()
     }

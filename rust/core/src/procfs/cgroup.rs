@@ -3,14 +3,14 @@
 use bstr::ByteSlice;
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
-pub struct Membership {
+pub struct ContainerRef {
     /// None where a private cgroup namespace hides the pod's level.
     pub pod_uid: Option<String>,
     pub container_id: String,
 }
 
 /// Works for cgroup v1 and v2, under the cgroupfs and systemd drivers. None for a host process.
-pub fn parse_cgroup(file: &[u8]) -> Option<Membership> {
+pub fn parse_cgroup(file: &[u8]) -> Option<ContainerRef> {
     let file = file.to_str_lossy();
     let mut without_pod = None;
     // A path may hold colons of its own.
@@ -24,7 +24,7 @@ pub fn parse_cgroup(file: &[u8]) -> Option<Membership> {
 }
 
 /// The outermost pod decides: what lies below a container is that container's to name as it likes.
-pub(super) fn parse_path(path: &str) -> Option<Membership> {
+pub(super) fn parse_path(path: &str) -> Option<ContainerRef> {
     let mut segments = path.split('/');
     while let Some(segment) = segments.next() {
         // The systemd driver's names on a plain hierarchy: `SLICE:RUNTIME:ID`.
@@ -34,12 +34,12 @@ pub(super) fn parse_path(path: &str) -> Option<Membership> {
                 Some(inline) => inline.replacen(':', "-", 1),
                 None => segments.next()?.to_owned(),
             };
-            return Some(Membership { pod_uid: Some(uid), container_id: container_id(&leaf)?.into() });
+            return Some(ContainerRef { pod_uid: Some(uid), container_id: container_id(&leaf)?.into() });
         }
     }
     // From a private cgroup namespace, another container of the same pod is `/../ID`.
     let sibling = path.strip_prefix("/../")?.split('/').next()?;
-    Some(Membership { pod_uid: None, container_id: container_id(sibling)?.into() })
+    Some(ContainerRef { pod_uid: None, container_id: container_id(sibling)?.into() })
 }
 
 fn pod_uid(segment: &str) -> Option<String> {

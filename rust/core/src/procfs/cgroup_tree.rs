@@ -7,13 +7,13 @@ use std::sync::Arc;
 
 use foldhash::HashMap;
 
-use super::Membership;
+use super::ContainerRef;
 use super::cgroup::parse_path;
 
 const MAX_FOLDERS: usize = 10_000;
 
 /// By PID, in the reader's own namespace. What it leaves out, or cannot read, is to be looked up in `/proc`.
-pub(super) fn members(root: &Path) -> HashMap<u32, Arc<Membership>> {
+pub(super) fn members(root: &Path) -> HashMap<u32, Arc<ContainerRef>> {
     let root = if root.join("cgroup.controllers").exists() { root.into() } else { root.join("cpuacct") };
     let (mut members, mut folders) = (HashMap::default(), vec![String::new()]);
     for _ in 0..MAX_FOLDERS {

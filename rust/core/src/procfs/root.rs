@@ -8,7 +8,7 @@ use std::path::Path;
 use rustix::buffer::spare_capacity;
 use rustix::fs::{AtFlags, Dir, Mode, OFlags, PROC_SUPER_MAGIC, RawDir, SeekFrom};
 
-use super::{Membership, Stat, parse_cgroup, parse_stat};
+use super::{ContainerRef, Stat, parse_cgroup, parse_stat};
 
 const MAX_FILE_BYTES: usize = 4 << 20;
 
@@ -84,7 +84,7 @@ impl Root {
 
     /// The inner None is a host process.
     #[allow(clippy::option_option)]
-    pub(super) fn membership(&mut self, pid: u32) -> Option<Option<Membership>> {
+    pub(super) fn membership(&mut self, pid: u32) -> Option<Option<ContainerRef>> {
         let file = self.read(pid, "cgroup")?;
         let found = parse_cgroup(file);
         // In cgroup v1 a thread that has exited shows in the root of every hierarchy, even the first of a live process.

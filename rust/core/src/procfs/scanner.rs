@@ -15,7 +15,7 @@ use std::time::Duration;
 use foldhash::HashMap;
 use rustix::time::{ClockId, clock_gettime};
 
-use super::{Membership, Root, Stat, cgroup_tree, parse_traffic};
+use super::{ContainerRef, Root, Stat, cgroup_tree, parse_traffic};
 
 /// A runtime forks on the host and then moves the child into its container, so the cgroup of a
 /// process younger than this is not final.
@@ -40,7 +40,7 @@ pub type Member<'m> = (&'m str, u32);
 struct Known {
     pid: u32,
     inode: u64,
-    membership: Option<Arc<Membership>>,
+    membership: Option<Arc<ContainerRef>>,
     /// Of the container's ID, so that a look-up passes over the others without following a pointer.
     fingerprint: u64,
     /// When `membership` was read, in seconds after boot. None once it is known to be final.
@@ -54,7 +54,7 @@ pub struct Scanner {
     /// In PID order.
     known: Vec<Known>,
     /// None if the next look-up has to list.
-    mark: Option<Mark>,
+    mark: Option<Watermark>,
     /// In seconds after boot.
     listed_at: u64,
     shares_our_pids: bool,
@@ -64,12 +64,12 @@ pub struct Scanner {
 
 /// How far the kernel had got, before a look.
 #[derive(Clone, Copy)]
-struct Mark {
+struct Watermark {
     forks: u64,
     last_pid: u32,
 }
 
-impl Mark {
+impl Watermark {
     /// None if they cannot account for every fork: the numbers have wrapped, or one was slow to show.
     fn pids_since(self, before: Self) -> Option<RangeInclusive<u32>> {
         let handed_out = self.last_pid.checked_sub(before.last_pid)?;
@@ -83,7 +83,7 @@ impl Known {
         Some(Self::new(pid, inode, root.membership(pid)?.map(Arc::new), now))
     }
 
-    fn new(pid: u32, inode: u64, membership: Option<Arc<Membership>>, now: u64) -> Self {
+    fn new(pid: u32, inode: u64, membership: Option<Arc<ContainerRef>>, now: u64) -> Self {
         let (fingerprint, provisional) =
             (membership.as_deref().map_or(0, fingerprint), membership.is_none().then_some(now));
         Self { pid, inode, membership, fingerprint, provisional, is_fresh: true }
@@ -101,7 +101,7 @@ impl Scanner {
     fn refresh(&mut self) -> io::Result<()> {
         let now = clock_gettime(ClockId::Boottime).tv_sec.cast_unsigned();
         let forks = self.root.forks();
-        let mark = forks.and_then(|forks| Some(Mark { forks, last_pid: self.root.last_pid()? }));
+        let mark = forks.and_then(|forks| Some(Watermark { forks, last_pid: self.root.last_pid()? }));
         let new = mark.zip(self.mark.take()).and_then(|(mark, before)| match mark.pids_since(before) {
             _ if mark.forks == before.forks => Some((before, mark.last_pid + 1..=mark.last_pid)),
             Some(pids) if self.shares_our_pids && now < self.listed_at + LISTING_SECONDS => Some((mark, pids)),
@@ -173,9 +173,9 @@ impl Scanner {
     }
 
     /// Every container, with its live PIDs in order.
-    pub fn containers(&mut self) -> io::Result<BTreeMap<Membership, Vec<u32>>> {
+    pub fn containers(&mut self) -> io::Result<BTreeMap<ContainerRef, Vec<u32>>> {
         self.refresh()?;
-        let mut containers: BTreeMap<&Membership, Vec<u32>> = BTreeMap::new();
+        let mut containers: BTreeMap<&ContainerRef, Vec<u32>> = BTreeMap::new();
         for Known { pid, membership, .. } in &self.known {
             if let Some(membership) = membership
                 && self.root.stat(*pid).is_some_and(|stat| !stat.zombie)
@@ -191,7 +191,7 @@ impl Scanner {
         let is_listed = is_wanted && self.refresh().is_ok();
         let mut pods: HashMap<&str, Vec<_>> = HashMap::default();
         for Known { pid, membership, .. } in self.known.iter().take_while(|_| is_listed) {
-            if let Some(Membership { pod_uid: Some(uid), container_id }) = membership.as_deref() {
+            if let Some(ContainerRef { pod_uid: Some(uid), container_id }) = membership.as_deref() {
                 pods.entry(uid).or_default().push((&**container_id, *pid));
             }
         }
@@ -205,7 +205,7 @@ impl Scanner {
     }
 
     /// The live processes of one container of one pod, oldest first.
-    pub fn processes(&mut self, container: &Membership) -> io::Result<Vec<Process>> {
+    pub fn processes(&mut self, container: &ContainerRef) -> io::Result<Vec<Process>> {
         self.refresh()?;
         let (Self { root, known, .. }, wanted) = (self, fingerprint(container));
         let in_pod = |pid| {
@@ -222,7 +222,7 @@ impl Scanner {
     }
 }
 
-fn fingerprint(membership: &Membership) -> u64 {
+fn fingerprint(membership: &ContainerRef) -> u64 {
     crate::fingerprint(&membership.container_id)
 }
 

@@ -6,11 +6,11 @@ use std::os::fd::OwnedFd;
 use rustix::io::Errno;
 use rustix::process::{Pid, PidfdFlags, Signal, getpid, pidfd_open, pidfd_send_signal};
 
-use super::{Membership, Root};
+use super::{ContainerRef, Root};
 
 /// One process, as a look-up found it.
-pub struct Target<'a> {
-    pub container: &'a Membership,
+pub struct SignalTarget<'a> {
+    pub container: &'a ContainerRef,
     pub pid: u32,
     pub start: u64,
 }
@@ -20,7 +20,7 @@ pub fn pidfd_works() -> io::Result<()> {
     Ok(pidfd_open(getpid(), PidfdFlags::empty()).map(drop)?)
 }
 
-impl Target<'_> {
+impl SignalTarget<'_> {
     /// A pidfd, which becomes readable when the process exits. None if it is gone or not who it was.
     pub fn open(&self, root: &mut Root) -> io::Result<Option<OwnedFd>> {
         let Some(pid) = self.pid.try_into().ok().and_then(Pid::from_raw) else { return Ok(None) };

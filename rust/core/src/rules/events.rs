@@ -83,7 +83,7 @@ impl Attempt {
 
 /// One Event, however often it has recurred.
 #[derive(Clone, Debug)]
-pub(super) struct Note {
+pub(super) struct EventNote {
     id: u64,
     container: Option<u64>,
     count: i32,
@@ -95,7 +95,7 @@ pub(super) struct Note {
     pub heard: Heard,
 }
 
-impl Note {
+impl EventNote {
     /// An Event that names no container may be about any.
     pub fn may_concern(&self, container: &str) -> bool {
         self.container.is_none_or(|it| it == fingerprint(container))
@@ -145,7 +145,7 @@ impl Quote {
 
 #[derive(Clone, Debug, Default)]
 pub struct PodEvents {
-    pub(super) notes: Vec<Note>,
+    pub(super) notes: Vec<EventNote>,
     quotes: Vec<Quote>,
     pub warnings: Warnings,
     /// When an autoscaler first and last said that it is adding a node for the pod.
@@ -279,7 +279,7 @@ impl PodEvents {
             return is_news;
         }
         self.notes.reserve_exact(1);
-        self.notes.push(Note {
+        self.notes.push(EventNote {
             id,
             container: event.regarding.container().map(fingerprint),
             count,

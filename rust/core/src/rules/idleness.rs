@@ -7,7 +7,7 @@ use super::context::RuleContext;
 use super::hang::{Hang, is_still_starting};
 use super::words::NAME_BYTES;
 use crate::policy::FindingKind;
-use crate::signals::{Devices, FRESH_FOR, KEPT_FOR, Signals, Spell, last_start_or_exit};
+use crate::signals::{Devices, FRESH_FOR, KEPT_FOR, Signals, Stretch, last_start_or_exit};
 use crate::text::excerpt;
 use crate::time::Time;
 use crate::workload::{IdleKind, Idleness, Observed, Progress, Tie};
@@ -39,11 +39,11 @@ impl<'c> RuleContext<'c> {
         self.facts.signals.is_some_and(|it| !it.is_failing && !self.has_passed(it.as_of + FRESH_FOR))
     }
 
-    /// `spell`, if it has been seen for a whole time-out with the containers that run now.
-    fn lasting(&self, spell: Option<&'c Spell>) -> Option<&'c Spell> {
-        let (spell, as_of, timeout) = (spell?, self.facts.signals?.as_of, self.resolved.policy.idle_timeout?);
-        let has_lasted = spell.proven_from >= last_start_or_exit(self.pod) && as_of >= spell.proven_from + timeout;
-        (has_lasted && !self.has_passed(as_of + KEPT_FOR)).then_some(spell)
+    /// `stretch`, if it has been seen for a whole time-out with the containers that run now.
+    fn lasting(&self, stretch: Option<&'c Stretch>) -> Option<&'c Stretch> {
+        let (stretch, as_of, timeout) = (stretch?, self.facts.signals?.as_of, self.resolved.policy.idle_timeout?);
+        let has_lasted = stretch.proven_from >= last_start_or_exit(self.pod) && as_of >= stretch.proven_from + timeout;
+        (has_lasted && !self.has_passed(as_of + KEPT_FOR)).then_some(stretch)
     }
 
     fn own_idleness(&self, kind: IdleKind) -> Option<Idleness> {

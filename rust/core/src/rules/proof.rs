@@ -10,7 +10,7 @@
 use std::time::Duration;
 
 use super::context::RuleContext;
-use super::events::{Attempt, Note, PodEvents, Word};
+use super::events::{Attempt, EventNote, PodEvents, Word};
 use super::first_seen::{Heard, KubeletSign, Symptom};
 use super::problems::{StartProblem, may_download, start_problem};
 use crate::api::pod::{ConditionKind, Container};
@@ -38,7 +38,7 @@ impl RuleContext<'_> {
             Symptom::Rule(..) => container.and_then(start_problem),
             _ => None,
         };
-        let inquiry = Inquiry { context: self, events, container, symptom, problem, deadline };
+        let inquiry = ProofSearch { context: self, events, container, symptom, problem, deadline };
         let caught_up = self.facts.watch.map_or(deadline, |watch| self.wall_time(watch.caught_up));
         match symptom {
             // No kubelet is involved, and the write fails if the pod has been bound meanwhile.
@@ -65,7 +65,7 @@ impl RuleContext<'_> {
     }
 }
 
-struct Inquiry<'i> {
+struct ProofSearch<'i> {
     context: &'i RuleContext<'i>,
     events: &'i PodEvents,
     /// The one with the symptom, unless it is the whole pod's.
@@ -75,7 +75,7 @@ struct Inquiry<'i> {
     deadline: Time,
 }
 
-impl Inquiry<'_> {
+impl ProofSearch<'_> {
     /// The time of an exit after which the kubelet does nothing more, so that no sign will ever come.
     fn abandoned_since(&self) -> Option<Time> {
         match self.symptom {
@@ -87,12 +87,12 @@ impl Inquiry<'_> {
         }
     }
 
-    fn is_own(&self, note: &Note) -> bool {
+    fn is_own(&self, note: &EventNote) -> bool {
         self.container.is_none_or(|container| note.may_concern(&container.name))
     }
 
     /// The notes that tell of the pod getting somewhere.
-    fn progress(&self) -> impl Iterator<Item = &Note> {
+    fn progress(&self) -> impl Iterator<Item = &EventNote> {
         self.events.notes.iter().filter(|note| match note.word {
             Word::Pulling | Word::Starting => true,
             Word::Pulled => self.problem == Some(StartProblem::ImagePull) && self.is_own(note),
@@ -164,7 +164,7 @@ impl Inquiry<'_> {
     }
 
     /// Whether `note`, which happened `at`, shows the failure of a pull that began after the grace.
-    fn tells_of_a_new_pull(&self, note: &Note, at: Time) -> bool {
+    fn tells_of_a_new_pull(&self, note: &EventNote, at: Time) -> bool {
         let precedes = |earlier: Option<Time>| earlier.is_some_and(|earlier| earlier < at);
         match note.attempt {
             Some(Attempt::Failed) => {
@@ -202,7 +202,7 @@ impl Inquiry<'_> {
     }
 
     /// Whether `sign`, which happened `at`, is a later word than `progress`.
-    fn overrides(&self, sign: &Note, at: Time, progress: &Note) -> bool {
+    fn overrides(&self, sign: &EventNote, at: Time, progress: &EventNote) -> bool {
         let progressed = progress.heard.latest.at.unwrap_or_default();
         let is_its_result = sign.word == Word::Failed || (sign.word, progress.word) == (Word::Pulled, Word::Pulling);
         if is_its_result && sign.shares_container_with(progress) {
@@ -215,7 +215,7 @@ impl Inquiry<'_> {
         }
     }
 
-    fn has_failed_since(&self, progress: &Note) -> bool {
+    fn has_failed_since(&self, progress: &EventNote) -> bool {
         self.events.notes.iter().any(|note| {
             note.word == Word::Failed
                 && note.shares_container_with(progress)

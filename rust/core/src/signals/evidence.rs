@@ -9,7 +9,7 @@ use super::grid::Grid;
 use super::promql::{SPIN_POWER, Signal};
 use super::subject::Subject;
 use super::survey::Present;
-use super::{Gpus, Signals, Spell};
+use super::{Gpus, Signals, Stretch};
 use crate::text::excerpt;
 use crate::time::Time;
 
@@ -18,7 +18,7 @@ const NAME_BYTES: usize = 80;
 pub struct Evidence {
     pub subject: Subject,
     present: Present,
-    /// When the known spells were last seen to go on.
+    /// When the known stretches were last seen to go on.
     known_until: Time,
     tracks: Vec<Track>,
     xids: BTreeMap<GpuId, Vec<Point>>,
@@ -33,7 +33,7 @@ struct Track {
     points: Vec<Point>,
 }
 
-/// A spell that has yet to get its words.
+/// A stretch that has yet to get its words.
 struct Run {
     from: Time,
     /// Its grid does not reach back to its beginning.
@@ -91,14 +91,14 @@ impl Evidence {
         self.subject.known.gpus.as_deref()
     }
 
-    fn known(&self, signal: Signal) -> Option<&Spell> {
-        let spell = match signal {
+    fn known(&self, signal: Signal) -> Option<&Stretch> {
+        let stretch = match signal {
             Signal::Quiet => &self.subject.known.quiet,
             Signal::Unused => &self.known_gpus()?.unused,
             Signal::Spinning => &self.known_gpus()?.spinning,
             _ => &None,
         };
-        spell.as_ref().filter(|it| it.proven_from >= self.subject.settled)
+        stretch.as_ref().filter(|it| it.proven_from >= self.subject.settled)
     }
 
     fn tracks(&self, signal: Signal) -> impl Iterator<Item = &Track> {
@@ -137,19 +137,19 @@ impl Evidence {
         runs.min_by_key(|run| run.from)
     }
 
-    /// The known spell, if no step since has broken it.
-    fn going_on(&self, signal: Signal) -> Option<&Spell> {
+    /// The known stretch, if no step since has broken it.
+    fn going_on(&self, signal: Signal) -> Option<&Stretch> {
         let joins =
             |track: &Track| self.first_step(track).is_some_and(|first| first <= self.known_until + track.grid.step);
         self.known(signal).filter(|_| self.tracks(signal).filter(|it| !it.is_far).any(joins))
     }
 
-    fn spell(&self, signal: Signal) -> Option<Spell> {
+    fn stretch(&self, signal: Signal) -> Option<Stretch> {
         let Run { from, is_cut_off } = self.run(signal, false).filter(|_| self.wants(signal))?;
         self.going_on(signal).cloned().or_else(|| {
             let far = self.run(signal, true).filter(|_| is_cut_off);
             let since = far.map_or(from, |far| far.from.min(from));
-            Some(Spell { proven_from: from, since, figures: self.figures(signal)?.into() })
+            Some(Stretch { proven_from: from, since, figures: self.figures(signal)?.into() })
         })
     }
 
@@ -192,10 +192,10 @@ impl Evidence {
     pub fn conclude(&self, now: Time) -> Signals {
         let known = self.known_gpus();
         let gpus = (known.is_some() || !self.present.gpus.is_empty()).then(|| {
-            let spinning = self.spell(Signal::Spinning);
+            let spinning = self.stretch(Signal::Spinning);
             let is_working = self.present.uses_a_gpu() && spinning.is_none();
             Box::new(Gpus {
-                unused: self.spell(Signal::Unused),
+                unused: self.stretch(Signal::Unused),
                 spinning,
                 worked_at: is_working.then_some(now).or(known.and_then(|it| it.worked_at)),
                 fault: self.fault().or_else(|| known?.fault.clone()),
@@ -203,6 +203,6 @@ impl Evidence {
                 known_xids: self.present.xids(),
             })
         });
-        Signals { quiet: self.spell(Signal::Quiet), gpus }
+        Signals { quiet: self.stretch(Signal::Quiet), gpus }
     }
 }

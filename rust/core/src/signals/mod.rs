@@ -34,15 +34,15 @@ pub const KEPT_FOR: Duration = Duration::from_secs(15 * 60);
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Signals {
     /// Of next to no CPU use, traffic or disk I/O.
-    pub quiet: Option<Spell>,
+    pub quiet: Option<Stretch>,
     /// None if no series of a GPU has ever named the pod.
     pub gpus: Option<Box<Gpus>>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Gpus {
-    pub unused: Option<Spell>,
-    pub spinning: Option<Spell>,
+    pub unused: Option<Stretch>,
+    pub spinning: Option<Stretch>,
     /// When one was last seen to be in use, and not to spin.
     pub worked_at: Option<Time>,
     /// A sentence on an XID error.
@@ -55,7 +55,7 @@ pub struct Gpus {
 
 /// An unbroken stretch of time, up to the last answer.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Spell {
+pub struct Stretch {
     /// From when every step of it has been seen. Only this counts towards a time-out.
     pub proven_from: Time,
     /// When it began, which a coarser look may put earlier.

@@ -10,7 +10,7 @@ use foldhash::HashSet;
 
 use super::indexes::Key;
 use super::lineage::Ancestor;
-use super::owners::Kept;
+use super::owners::KeptOwner;
 use super::{Entry, Slot, Store};
 use crate::api::pod::Phase;
 use crate::api::resources::Resources;
@@ -58,8 +58,8 @@ impl Row {
         let ((pods, held_for, blockage, members), culprits) = (Default::default(), found.culprits.clone());
         let (namespace, found) = (String::from(*namespace), Found { held: Resources::default(), ..found.clone() });
         let origin = match *subject {
-            Subject::Pod(slot, ..) => Origin::Pod(slot),
-            Subject::Owner(key, _) => Origin::Owner(key),
+            Troubled::Pod(slot, ..) => Origin::Pod(slot),
+            Troubled::Owner(key, _) => Origin::Owner(key),
         };
         Self { namespace, kind, name, spelling, found, pods, culprits, held_for, blockage, origin, members }
     }
@@ -99,13 +99,13 @@ pub(super) struct Trouble<'s> {
     pub namespace: &'s str,
     pub workload: Ancestor,
     pub found: Found,
-    pub subject: Subject<'s>,
+    pub subject: Troubled<'s>,
 }
 
 #[derive(Clone, Copy)]
-pub(super) enum Subject<'s> {
+pub(super) enum Troubled<'s> {
     Pod(Slot, &'s Entry, &'s str),
-    Owner(Key, &'s Kept),
+    Owner(Key, &'s KeptOwner),
 }
 
 /// No other finding explains it: it is about the pod's deletion or its annotations, or the operator has asked for it.
@@ -119,7 +119,7 @@ fn stands_apart(kind: &FindingKind) -> bool {
 impl Trouble<'_> {
     fn into_row(self, now: Time) -> Row {
         let mut row = Row::new(&self);
-        if let Subject::Pod(slot, _, name) = self.subject {
+        if let Troubled::Pod(slot, _, name) = self.subject {
             row.count(slot, name, &self.found.held, self.found.since, now);
         }
         row
@@ -128,8 +128,8 @@ impl Trouble<'_> {
     /// How likely it is to be what its gang waits for, the likeliest first. None if it keeps nobody waiting.
     fn blame(&self, has_dead_members: bool) -> Option<impl Ord + use<>> {
         let (seat, is_blocked) = match self.subject {
-            Subject::Pod(_, entry, _) => (entry.member.particulars().seat.as_ref(), entry.member.has_not_started),
-            Subject::Owner(..) => (None, false),
+            Troubled::Pod(_, entry, _) => (entry.member.particulars().seat.as_ref(), entry.member.has_not_started),
+            Troubled::Owner(..) => (None, false),
         };
         // A member often crashes only because another is missing.
         let order = match &self.found.kind {
@@ -161,7 +161,7 @@ impl Store {
             .flat_map(|row| row.pods.iter().map(|pod| (row.namespace.clone(), pod.clone())));
         let counted: HashSet<_> = pods.collect();
         all.extend(of_rules.into_iter().map(|mut it| {
-            if matches!(it.subject, Subject::Pod(.., name) if counted.contains(&(it.namespace.into(), name.into()))) {
+            if matches!(it.subject, Troubled::Pod(.., name) if counted.contains(&(it.namespace.into(), name.into()))) {
                 it.found.held = Resources::default();
             }
             it.into_row(now)
@@ -199,13 +199,13 @@ impl Store {
                 namespace: &verdict.namespace,
                 workload: self.ancestry(entry, verdict).pop().unwrap_or_else(|| Ancestor::of_pod(&verdict.name)),
                 found: found.clone(),
-                subject: Subject::Pod(slot, entry, &verdict.name),
+                subject: Troubled::Pod(slot, entry, &verdict.name),
             })
         });
         let of_owners = self.owners.iter().filter_map(|(key, kept)| {
             let found = self.finding_of(key, kept, now).filter(is_stuck)?;
             let workload = self.names_from(&kept.owner).into_iter().rfind(|it| it.kind != "Pod")?;
-            Some(Trouble { namespace: &kept.owner.namespace, workload, found, subject: Subject::Owner(key, kept) })
+            Some(Trouble { namespace: &kept.owner.namespace, workload, found, subject: Troubled::Owner(key, kept) })
         });
         of_pods.chain(of_owners).collect()
     }
@@ -214,7 +214,7 @@ impl Store {
     fn rows_of_streaks(&self, troubles: &mut Vec<Trouble>, now: Time) -> Vec<Row> {
         let mut tops: Vec<_> = (troubles.iter())
             .filter_map(
-                |it| if let Subject::Owner(key, kept) = it.subject { Some((key, &kept.owner, it)) } else { None },
+                |it| if let Troubled::Owner(key, kept) = it.subject { Some((key, &kept.owner, it)) } else { None },
             )
             .filter(|(.., it)| matches!(it.found.kind, FindingKind::Failing | FindingKind::Overdue))
             .collect();
@@ -231,8 +231,8 @@ impl Store {
         troubles.retain(|it| {
             stands_apart(&it.found.kind)
                 || match it.subject {
-                    Subject::Pod(slot, ..) => !pods.contains(&slot),
-                    Subject::Owner(key, _) => !owners.contains(&key),
+                    Troubled::Pod(slot, ..) => !pods.contains(&slot),
+                    Troubled::Owner(key, _) => !owners.contains(&key),
                 }
         });
         rows
@@ -259,7 +259,7 @@ impl Store {
             let culprits = match first.found.kind {
                 FindingKind::DeadRank => dead.clone(),
                 _ => alike
-                    .filter_map(|it| if let Subject::Pod(.., name) = it.subject { Some(name.into()) } else { None })
+                    .filter_map(|it| if let Troubled::Pod(.., name) = it.subject { Some(name.into()) } else { None })
                     .collect(),
             };
             rows.push(Row { culprits, ..self.row_of(first, self.gangs.members(gang), now) });
@@ -269,8 +269,8 @@ impl Store {
 
     fn gang_of(&self, trouble: &Trouble) -> Option<Key> {
         let (key, kept) = match trouble.subject {
-            Subject::Pod(_, entry, _) => return entry.tied_to(),
-            Subject::Owner(key, kept) => (key, kept),
+            Troubled::Pod(_, entry, _) => return entry.tied_to(),
+            Troubled::Owner(key, kept) => (key, kept),
         };
         // A Job that has no pod may be keeping those of its siblings waiting.
         let parent = self

@@ -6,7 +6,7 @@ use foldhash::HashSet;
 
 use super::indexes::Key;
 use super::lineage::Ancestor;
-use super::owners::Kept;
+use super::owners::KeptOwner;
 use super::surroundings::MOST_ATTEMPTS;
 use super::{Entry, Store};
 use crate::rules::findings::Found;
@@ -132,7 +132,7 @@ impl Store {
             .collect()
     }
 
-    fn summary(&self, key: Key, kept: &Kept, now: Time) -> Summary {
+    fn summary(&self, key: Key, kept: &KeptOwner, now: Time) -> Summary {
         let mut summary = kept.owner.behaviour.describe(&self.surroundings(key, kept, now));
         let has_failed = kept.owner.terms().end.as_ref().is_some_and(|end| !end.succeeded);
         let pods = if has_failed { self.pods_under(key, &kept.owner) } else { Vec::new() };
@@ -144,18 +144,23 @@ impl Store {
         summary
     }
 
-    pub(super) fn links<'s>(&'s self, mut owners: Vec<(Key, &'s Kept)>, with_parents: bool, now: Time) -> Vec<Link> {
+    pub(super) fn links<'s>(
+        &'s self,
+        mut owners: Vec<(Key, &'s KeptOwner)>,
+        with_parents: bool,
+        now: Time,
+    ) -> Vec<Link> {
         let mut keys: HashSet<_> = owners.iter().map(|(key, _)| *key).collect();
         let mut next = 0;
         while let Some((_, kept)) = owners.get(next).copied().filter(|_| with_parents) {
             owners.extend(self.owners.parent(&kept.owner).filter(|(key, _)| keys.insert(*key)));
             next += 1;
         }
-        owners.sort_by_cached_key(|(_, Kept { owner, .. })| {
+        owners.sort_by_cached_key(|(_, KeptOwner { owner, .. })| {
             let from_the_top = self.names_from(owner).into_iter().rev().map(|it| (it.kind, it.name));
             (owner.namespace.clone(), from_the_top.collect::<Vec<_>>())
         });
-        let link = |(key, kept @ Kept { owner, .. }): (Key, &Kept)| Link {
+        let link = |(key, kept @ KeptOwner { owner, .. }): (Key, &KeptOwner)| Link {
             engine: owner.engine,
             namespace: owner.namespace.to_string(),
             name: owner.name.to_string(),

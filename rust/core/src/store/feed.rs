@@ -111,53 +111,53 @@ impl Feed {
     pub fn feed(&mut self, store: &mut Store, chunk: &[u8], now: Now) -> Batch {
         match self.watched {
             Watched::Pods { scope } => self.pour::<Pod>(chunk, |change, batch| match change {
-                Change::Applied(pod) => store.apply(pod, scope, now, &mut batch.work),
-                Change::Gone(pod, last) => store.forget(pod.uid, last, scope, now, &mut batch.work),
+                Delta::Applied(pod) => store.apply(pod, scope, now, &mut batch.work),
+                Delta::Gone(pod, last) => store.forget(pod.uid, last, scope, now, &mut batch.work),
             }),
             Watched::Owners { engine, scope } => self.pour::<Object>(chunk, |change, batch| match change {
-                Change::Applied(owner) | Change::Gone(_, Some(owner)) => {
-                    let is_gone = matches!(change, Change::Gone(..));
+                Delta::Applied(owner) | Delta::Gone(_, Some(owner)) => {
+                    let is_gone = matches!(change, Delta::Gone(..));
                     let unreadable = store.apply_owner((engine, scope), owner, is_gone, now.wall);
                     batch.unreadable.extend(unreadable.map(|it| it.complaint));
                 }
-                Change::Gone(owner, None) => key(owner.uid).into_iter().for_each(|key| store.remove_owner(key)),
+                Delta::Gone(owner, None) => key(owner.uid).into_iter().for_each(|key| store.remove_owner(key)),
             }),
             Watched::OwnersEvents => self.pour::<Event>(chunk, |change, _| {
-                if let Change::Applied(event) = change {
+                if let Delta::Applied(event) = change {
                     store.apply_owners_event(event, now.wall);
                 }
             }),
             // What an Event said stays true after it expires, and goes with its pod.
             Watched::Events { scope } => self.pour::<Event>(chunk, |change, _| {
-                if let Change::Applied(event) = change {
+                if let Delta::Applied(event) = change {
                     store.apply_event(event, scope, now);
                 }
             }),
             Watched::Nodes => self.pour::<Node>(chunk, |change, _| match change {
-                Change::Applied(node) => store.apply_node(node),
-                Change::Gone(node, _) => store.remove_node(node.name),
+                Delta::Applied(node) => store.apply_node(node),
+                Delta::Gone(node, _) => store.remove_node(node.name),
             }),
             Watched::Namespaces => self.pour::<Namespace>(chunk, |change, _| match change {
-                Change::Applied(namespace) => store.apply_namespace(namespace),
-                Change::Gone(namespace, _) => store.remove_namespace(namespace.name),
+                Delta::Applied(namespace) => store.apply_namespace(namespace),
+                Delta::Gone(namespace, _) => store.remove_namespace(namespace.name),
             }),
         }
     }
 
-    fn pour<K: Kind>(&mut self, chunk: &[u8], mut keep: impl FnMut(Change<K::Object<'_>>, &mut Batch)) -> Batch {
+    fn pour<K: Kind>(&mut self, chunk: &[u8], mut keep: impl FnMut(Delta<K::Object<'_>>, &mut Batch)) -> Batch {
         let (mut batch, mut refusal) = (Batch::default(), None);
         let mut take = |item: &Item<K::Object<'_>>, deleted: bool| {
             batch.events += 1;
             match item {
-                Ok(object) if deleted => keep(Change::Gone(K::identity(object), Some(object)), &mut batch),
+                Ok(object) if deleted => keep(Delta::Gone(K::identity(object), Some(object)), &mut batch),
                 Ok(object) if K::identity(object).uid.is_empty() => {
                     let error = Fault::Expected("a UID").into();
                     batch.unreadable.push(Unreadable::new(K::NAME, K::identity(object), &error).complaint);
                 }
-                Ok(object) => keep(Change::Applied(object), &mut batch),
+                Ok(object) => keep(Delta::Applied(object), &mut batch),
                 Err(unreadable) => {
                     // What was known of it is now out of date.
-                    keep(Change::Gone(unreadable.identity(), None), &mut batch);
+                    keep(Delta::Gone(unreadable.identity(), None), &mut batch);
                     batch.unreadable.extend((!deleted).then(|| unreadable.complaint.clone()));
                 }
             }
@@ -183,7 +183,7 @@ impl Feed {
     }
 }
 
-enum Change<'c, T> {
+enum Delta<'c, T> {
     Applied(&'c T),
     /// With its last state, if that could be read.
     Gone(Identity<'c>, Option<&'c T>),

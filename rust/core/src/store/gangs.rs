@@ -20,13 +20,13 @@ const PAUSE_FOR_EACH_MEMBER: Duration = Duration::from_micros(100);
 #[derive(Default)]
 pub struct Gangs {
     /// By the key of the owner's UID, or of the group's ID.
-    kept: HashMap<Key, Box<Kept>>,
+    kept: HashMap<Key, Box<KeptGang>>,
     /// Those whose members are to be judged again, by when.
     reviews: BTreeSet<(Time, Key)>,
 }
 
 #[derive(Default)]
-struct Kept {
+struct KeptGang {
     gang: Gang,
     members: BTreeSet<Slot>,
     /// After its last change.
@@ -102,7 +102,7 @@ impl Gangs {
 
     /// For a gang whose members are about to be judged again.
     pub fn set_diagnosis(&mut self, key: Key, diagnosis: Option<Arc<Diagnosis>>) {
-        if let Some(Kept { gang, standing, .. }) = self.kept.get_mut(&key).map(Box::as_mut) {
+        if let Some(KeptGang { gang, standing, .. }) = self.kept.get_mut(&key).map(Box::as_mut) {
             (gang.diagnosis, gang.stack_news) = (diagnosis, StackNews::None);
             *standing = gang.standing();
         }

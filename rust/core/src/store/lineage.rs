@@ -3,7 +3,7 @@
 use compact_str::{CompactString, format_compact};
 
 use super::indexes::Key;
-use super::owners::{Kept, Owners};
+use super::owners::{KeptOwner, Owners};
 use super::{Slot, Store, key};
 use crate::api::meta::OwnerRef;
 use crate::api::pod::Pod;
@@ -56,7 +56,7 @@ impl Owners {
         (engine.nature == Nature::Beside || !is_later).then_some(owner)
     }
 
-    pub fn parent(&self, owner: &Owner) -> Option<(Key, &Kept)> {
+    pub fn parent(&self, owner: &Owner) -> Option<(Key, &KeptOwner)> {
         let reference = owner.parent.as_ref()?;
         let by_name = || self.named(owner.parent_engine()?, &owner.namespace, &reference.name);
         let by_uid = key(&reference.uid).and_then(|key| Some((key, self.get(key)?)));
@@ -106,7 +106,7 @@ impl Owners {
         names
     }
 
-    fn above<'o>(&'o self, kept: Option<&'o Kept>) -> impl Iterator<Item = Ancestor> {
+    fn above<'o>(&'o self, kept: Option<&'o KeptOwner>) -> impl Iterator<Item = Ancestor> {
         kept.into_iter().flat_map(|kept| self.lineage(&kept.owner)).filter_map(|it| Some(it.parent.as_deref()?.into()))
     }
 

@@ -25,20 +25,20 @@ pub type OwnerWatch = (&'static Engine, u16);
 #[derive(Default)]
 pub struct Owners {
     /// Those that could matter, by the key of their UID.
-    kept: HashMap<Key, Box<Kept>>,
+    kept: HashMap<Key, Box<KeptOwner>>,
     /// The same by the key of their path, for the kinds that labels can name.
     by_path: HashMap<Key, Key>,
     /// Each after the key of its parent's path.
     children: BTreeSet<(Key, Key)>,
     /// Every one that has been seen, with the list that last showed it, and whether it has succeeded or failed.
     seen: HashMap<Key, (u32, Option<bool>)>,
-    watches: Vec<Watch>,
+    watches: Vec<WatchStatus>,
     lists_begun: u32,
     /// The kinds that the work so far has called for.
     wanted: Vec<&'static Engine>,
 }
 
-pub struct Kept {
+pub struct KeptOwner {
     pub owner: Owner,
     /// The observer's selection covers it.
     pub is_selected: bool,
@@ -47,7 +47,7 @@ pub struct Kept {
     pub labels: Box<Labels<'static>>,
 }
 
-struct Watch {
+struct WatchStatus {
     of: OwnerWatch,
     state: WatchState,
     /// The numbers of its lists since the last complete one, which no other watch has.
@@ -59,21 +59,21 @@ fn parents_path(owner: &Owner) -> Option<Key> {
 }
 
 impl Owners {
-    pub fn get(&self, key: Key) -> Option<&Kept> {
+    pub fn get(&self, key: Key) -> Option<&KeptOwner> {
         self.kept.get(&key).map(Box::as_ref)
     }
 
-    pub fn iter(&self) -> impl Iterator<Item = (Key, &Kept)> {
+    pub fn iter(&self) -> impl Iterator<Item = (Key, &KeptOwner)> {
         self.kept.iter().map(|(key, kept)| (*key, &**kept))
     }
 
-    pub fn named(&self, engine: &Engine, namespace: &str, name: &str) -> Option<(Key, &Kept)> {
+    pub fn named(&self, engine: &Engine, namespace: &str, name: &str) -> Option<(Key, &KeptOwner)> {
         let key = *self.by_path.get(&key(&engine.path(namespace, name))?)?;
         Some((key, self.get(key)?))
     }
 
     /// Saved objects may lack their UIDs, and then go by name.
-    pub fn children<'o>(&'o self, parent: &'o Owner) -> impl Iterator<Item = (Key, &'o Kept)> {
+    pub fn children<'o>(&'o self, parent: &'o Owner) -> impl Iterator<Item = (Key, &'o KeptOwner)> {
         let path = key(&parent.path()).filter(|_| !self.children.is_empty());
         let keys = path.into_iter().flat_map(|path| self.children.range((path, Key::MIN)..=(path, Key::MAX)));
         keys.filter_map(|(_, key)| Some((*key, self.get(*key)?))).filter(|(_, child)| {
@@ -120,7 +120,7 @@ impl Owners {
         self.watch(of).lists.push(number);
     }
 
-    fn insert(&mut self, key: Key, mut kept: Kept) {
+    fn insert(&mut self, key: Key, mut kept: KeptOwner) {
         kept.owner.behaviour.forget_selector();
         if kept.owner.engine.pods.is_none() {
             self.by_path.extend(super::key(&kept.owner.path()).map(|path| (path, key)));
@@ -129,7 +129,7 @@ impl Owners {
         self.kept.insert(key, Box::new(kept));
     }
 
-    fn take(&mut self, key: Key) -> Option<Kept> {
+    fn take(&mut self, key: Key) -> Option<KeptOwner> {
         let kept = *self.kept.remove(&key)?;
         let path = kept.owner.engine.pods.is_none().then(|| super::key(&kept.owner.path())).flatten();
         if let Some(path) = path.filter(|path| self.by_path.get(path) == Some(&key)) {
@@ -141,9 +141,9 @@ impl Owners {
         Some(kept)
     }
 
-    fn watch(&mut self, of: OwnerWatch) -> &mut Watch {
+    fn watch(&mut self, of: OwnerWatch) -> &mut WatchStatus {
         let place = self.watches.iter().position(|watch| watch.of == of).unwrap_or_else(|| {
-            self.watches.push(Watch { of, state: WatchState::Off, lists: Vec::new() });
+            self.watches.push(WatchStatus { of, state: WatchState::Off, lists: Vec::new() });
             self.watches.len() - 1
         });
         &mut self.watches[place]
@@ -198,7 +198,7 @@ impl Store {
         }
         if is_kept {
             let events = events.flatten().or_else(|| self.early_events.get(&meta.uid).cloned().map(Box::new));
-            self.owners.insert(key, Kept { owner, is_selected: self.selects(meta), events, labels });
+            self.owners.insert(key, KeptOwner { owner, is_selected: self.selects(meta), events, labels });
         }
         self.review_lineage(key, now);
         None
@@ -265,7 +265,7 @@ impl Store {
     }
 
     /// By its UID, or by its name where that is not known.
-    pub(super) fn kept(&self, namespace: &str, engine: Option<&Engine>, name: &str, uid: &str) -> Option<&Kept> {
+    pub(super) fn kept(&self, namespace: &str, engine: Option<&Engine>, name: &str, uid: &str) -> Option<&KeptOwner> {
         match key(uid) {
             Some(key) => self.owners.get(key),
             None => self.owners.named(engine?, namespace, name).map(|(_, kept)| kept),

@@ -56,7 +56,9 @@ impl Pods {
     /// Those with any of these names, whatever their namespaces. It reads few of the others.
     pub fn named<'p>(&'p self, names: &'p HashSet<&str>) -> impl Iterator<Item = Slot> {
         let mut is_wanted = vec![false; 1 << u16::BITS];
-        names.iter().for_each(|name| is_wanted[usize::from(self.short_hash(name))] = true);
+        for name in names {
+            is_wanted[usize::from(self.short_hash(name))] = true;
+        }
         let likely = (0..).zip(&self.name_hashes).filter(move |(_, hash)| is_wanted[usize::from(**hash)]);
         likely.map(|(slot, _)| slot).filter(|slot| self.get(*slot).is_some_and(|it| names.contains(it.bytes.name())))
     }

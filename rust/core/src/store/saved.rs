@@ -6,7 +6,7 @@ use std::time::Duration;
 use foldhash::HashMap;
 
 use super::indexes::{Key, key};
-use super::owners::Kept;
+use super::owners::KeptOwner;
 use super::{Entry, Now, Occasion, Slot, Store};
 use crate::api::meta::{Meta, as_bytes};
 use crate::api::object::Object;
@@ -172,7 +172,7 @@ impl Store {
 
     /// Whether a finding of its owner, or of one above that, may go by it.
     fn is_asked_after(&self, pod: &Pod, entry: &Entry) -> bool {
-        entry.owner.and_then(|key| self.owners.get(key)).is_some_and(|Kept { owner, .. }| {
+        entry.owner.and_then(|key| self.owners.get(key)).is_some_and(|KeptOwner { owner, .. }| {
             let has_failed = pod.phase == Phase::Failed || owner.behaviour.has_failures();
             has_failed || owner.parent.is_some() && pod.phase != Phase::Succeeded
         })

@@ -43,12 +43,12 @@ impl<T> Slab<T> {
 /// Keeps equal bytes once, for as long as anything holds them.
 #[derive(Default)]
 pub struct Interner {
-    parts: Slab<Part>,
+    parts: Slab<Interned>,
     by_content: HashTable<(u32, Slot)>,
     hasher: RandomState,
 }
 
-struct Part {
+struct Interned {
     bytes: Box<[u8]>,
     hash: u32,
     holders: u32,
@@ -85,7 +85,7 @@ impl Interner {
             part.holders += 1;
             return slot;
         }
-        let slot = self.parts.insert(Part { bytes: bytes.into(), hash, holders: 1 });
+        let slot = self.parts.insert(Interned { bytes: bytes.into(), hash, holders: 1 });
         self.by_content.insert_unique(spread(hash), (hash, slot), |it| spread(it.0));
         slot
     }

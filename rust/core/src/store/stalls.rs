@@ -27,11 +27,11 @@ pub struct Stalls {
     reviews: BTreeSet<(Time, Key)>,
     next: HashMap<Key, Time>,
     /// Most owners have none.
-    memories: HashMap<Key, Memory>,
+    memories: HashMap<Key, StallMemory>,
 }
 
 #[derive(Default)]
-struct Memory {
+struct StallMemory {
     first_seen: Option<(FindingKind, Time)>,
     episodes: Episodes,
     /// The opening of the latest.
@@ -51,7 +51,7 @@ impl Stalls {
     }
 
     pub fn open(&self) -> impl Iterator<Item = &Stalled> {
-        self.memories.values().filter_map(Memory::open)
+        self.memories.values().filter_map(StallMemory::open)
     }
 
     pub fn episode_of(&self, owner: Key) -> Option<&EpisodeId> {
@@ -69,7 +69,7 @@ impl Stalls {
     }
 }
 
-impl Memory {
+impl StallMemory {
     fn open(&self) -> Option<&Stalled> {
         self.episodes.present().next().and(self.told.as_deref())
     }

@@ -2,7 +2,7 @@
 
 use super::indexes::Key;
 use super::lineage::MAX_DEPTH;
-use super::owners::Kept;
+use super::owners::KeptOwner;
 use super::{Entry, Slot, Store, key};
 use crate::api::pod::Pod;
 use crate::plan::observed;
@@ -16,11 +16,11 @@ use crate::workload::{Attempt, Engine, Gang, Surroundings};
 pub(super) const MOST_ATTEMPTS: u32 = 2000;
 
 impl Store {
-    pub(super) fn surroundings<'s>(&'s self, key: Key, kept: &'s Kept, now: Time) -> Surroundings<'s> {
+    pub(super) fn surroundings<'s>(&'s self, key: Key, kept: &'s KeptOwner, now: Time) -> Surroundings<'s> {
         self.down_to(MAX_DEPTH, key, kept, now)
     }
 
-    fn down_to<'s>(&'s self, depth: usize, own: Key, kept: &'s Kept, now: Time) -> Surroundings<'s> {
+    fn down_to<'s>(&'s self, depth: usize, own: Key, kept: &'s KeptOwner, now: Time) -> Surroundings<'s> {
         let (owner, gang) =
             (&kept.owner, |key: Option<Key>| key.and_then(|it| self.gangs.get(it)).unwrap_or(Gang::EMPTY));
         let children = self.owners.children(owner).filter(|_| depth > 0);
@@ -69,7 +69,7 @@ impl Store {
     }
 
     /// The owner's own finding, and whether that is in doubt. It may be one that has yet to begin.
-    pub(super) fn stall_of(&self, key: Key, kept: &Kept, now: Time) -> Option<(Found, bool)> {
+    pub(super) fn stall_of(&self, key: Key, kept: &KeptOwner, now: Time) -> Option<(Found, bool)> {
         let stall = self.surroundings(key, kept, now).stall()?;
         let stuck_after =
             owners::stuck_after(&kept.owner, self.namespaces.labels(&kept.owner.namespace), &self.policy)?;
@@ -78,7 +78,7 @@ impl Store {
     }
 
     /// The same, as an observer shows it.
-    pub(super) fn finding_of(&self, key: Key, kept: &Kept, now: Time) -> Option<Found> {
+    pub(super) fn finding_of(&self, key: Key, kept: &KeptOwner, now: Time) -> Option<Found> {
         let (found, is_in_doubt) = kept.is_selected.then(|| self.stall_of(key, kept, now))??;
         (!is_in_doubt && found.since <= now).then_some(found)
     }

@@ -24,17 +24,17 @@ static MARK: LazyLock<Option<Regex>> = LazyLock::new(|| {
 });
 
 #[derive(Clone, Copy)]
-struct Mark<'d> {
+struct Banner<'d> {
     namespace: &'d [u8],
     closes: bool,
     start: usize,
     end: usize,
 }
 
-fn marks(dump: &[u8], from: usize) -> impl Iterator<Item = Mark<'_>> {
+fn marks(dump: &[u8], from: usize) -> impl Iterator<Item = Banner<'_>> {
     MARK.iter().flat_map(move |it| it.captures_iter(&dump[from..])).map(move |found| {
         let (start, (whole, [word, namespace])) = (from + found.get_match().start(), found.extract());
-        Mark { namespace, closes: word == b"END", start, end: start + whole.len() }
+        Banner { namespace, closes: word == b"END", start, end: start + whole.len() }
     })
 }
 
@@ -53,7 +53,7 @@ pub fn without_farewell(dump: &[u8]) -> &[u8] {
 pub fn logs_in(dump: &[u8], from: usize) -> Result<Vec<Range<usize>>> {
     let Some(first) = next_log(dump, from) else { return Ok(Vec::new()) };
     let last_marks: HashMap<_, _> = marks(dump, first).map(|it| (it.namespace, it)).collect();
-    let last_of = |mark: Mark| last_marks.get(mark.namespace).copied();
+    let last_of = |mark: Banner| last_marks.get(mark.namespace).copied();
     let (mut logs, mut end) = (Vec::new(), first);
     while let Some(start) = next_log(dump, end) {
         let first = marks(dump, start).next().filter(|it| it.start == start);

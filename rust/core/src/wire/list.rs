@@ -17,7 +17,7 @@ pub struct PageEnd {
 }
 
 #[derive(Clone, Copy, Default, PartialEq)]
-enum Place {
+enum Position {
     #[default]
     Start,
     /// Protobuf, before the envelope's payload.
@@ -33,7 +33,7 @@ enum Place {
 
 #[derive(Default)]
 struct Page {
-    place: Place,
+    place: Position,
     end: PageEnd,
 }
 
@@ -52,8 +52,8 @@ impl ListDecoder {
     /// Fails unless the whole page was fed: a short one must never pass for a cluster with fewer objects.
     pub fn finish(self) -> Result<PageEnd> {
         match self.page {
-            Page { place: Place::End, end } if end.resource_version.is_empty() => Err(NOT_A_LIST.into()),
-            Page { place: Place::End, end } => Ok(end),
+            Page { place: Position::End, end } if end.resource_version.is_empty() => Err(NOT_A_LIST.into()),
+            Page { place: Position::End, end } => Ok(end),
             _ => Err(Fault::CutOff.into()),
         }
     }
@@ -87,14 +87,14 @@ impl Page {
     /// A step that runs out of bytes changes no place and emits nothing, so it can be repeated.
     fn step<K: Kind>(&mut self, bytes: &[u8], sink: &mut impl FnMut(Item<K::Object<'_>>)) -> Result<usize> {
         match self.place {
-            Place::Start if bytes.starts_with(MAGIC) => {
-                self.place = Place::Envelope;
+            Position::Start if bytes.starts_with(MAGIC) => {
+                self.place = Position::Envelope;
                 Ok(MAGIC.len())
             }
-            Place::Start if MAGIC.starts_with(bytes) => Err(Fault::CutOff.into()),
-            Place::Envelope | Place::Payload(_) => self.protobuf_step::<K>(bytes, sink),
-            Place::Start | Place::Key | Place::Element => self.json_step::<K>(bytes, sink),
-            Place::End => Ok(bytes.len()),
+            Position::Start if MAGIC.starts_with(bytes) => Err(Fault::CutOff.into()),
+            Position::Envelope | Position::Payload(_) => self.protobuf_step::<K>(bytes, sink),
+            Position::Start | Position::Key | Position::Element => self.json_step::<K>(bytes, sink),
+            Position::End => Ok(bytes.len()),
         }
     }
 
@@ -102,13 +102,13 @@ impl Page {
         let mut source = Protobuf::new(bytes);
         let used = |source: &Protobuf| bytes.len() - source.remaining();
         match (self.place, source.tag()?) {
-            (Place::Envelope, (1, DELIMITED)) => {
+            (Position::Envelope, (1, DELIMITED)) => {
                 if !is_list_of::<K>(&type_kind(&mut Protobuf::new(source.payload()?)).map_err(sealed)?) {
                     return Err(NOT_A_LIST.into());
                 }
             }
-            (Place::Envelope, (2, DELIMITED)) => self.expect_payload(source.varint()?),
-            (Place::Payload(left), (number, _)) => {
+            (Position::Envelope, (2, DELIMITED)) => self.expect_payload(source.varint()?),
+            (Position::Payload(left), (number, _)) => {
                 match number {
                     1 => self.metadata(&mut Protobuf::new(source.payload()?)).map_err(sealed)?,
                     2 => sink(protobuf_object::<K>(source.payload()?)),
@@ -123,17 +123,18 @@ impl Page {
     }
 
     fn expect_payload(&mut self, length: u64) {
-        self.place = if length == 0 { Place::End } else { Place::Payload(length) };
+        self.place = if length == 0 { Position::End } else { Position::Payload(length) };
     }
 
     fn json_step<K: Kind>(&mut self, bytes: &[u8], sink: &mut impl FnMut(Item<K::Object<'_>>)) -> Result<usize> {
         let mut json = Json::new(bytes);
-        let after_value = |json: &mut Json| json.more(b'}').map(|more| if more { Place::Key } else { Place::End });
+        let after_value =
+            |json: &mut Json| json.more(b'}').map(|more| if more { Position::Key } else { Position::End });
         self.place = match self.place {
-            Place::Start => json.require(b'{', &NOT_A_LIST).map(|()| Place::Key)?,
-            Place::Element => {
+            Position::Start => json.require(b'{', &NOT_A_LIST).map(|()| Position::Key)?,
+            Position::Element => {
                 let item = json_object::<K>(&mut json)?;
-                let place = if json.more(b']')? { Place::Element } else { after_value(&mut json)? };
+                let place = if json.more(b']')? { Position::Element } else { after_value(&mut json)? };
                 sink(item);
                 place
             }
@@ -142,7 +143,7 @@ impl Page {
                     if json.eat(b']')? {
                         after_value(&mut json)?
                     } else {
-                        Place::Element
+                        Position::Element
                     }
                 }
                 b"kind" if !is_list_of::<K>(&json.clone().bytes()?) => return Err(NOT_A_LIST.into()),

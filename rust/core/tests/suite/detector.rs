@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use lastcall_core::api::pod::Pod as Model;
-use lastcall_core::hang::{Detector, Hang, Lines, Output, Roots, Statement, Target};
+use lastcall_core::hang::{Detector, HangReason, Lines, Output, Roots, Statement, Target};
 use lastcall_core::policy::Policy;
 use lastcall_core::procfs::parse_peers;
 use lastcall_core::rules::Facts;
@@ -123,7 +123,7 @@ impl Node {
         };
     }
 
-    fn hangs(&mut self, each: impl Fn(&Self, u64)) -> Option<(u64, Hang)> {
+    fn hangs(&mut self, each: impl Fn(&Self, u64)) -> Option<(u64, HangReason)> {
         self.run(100, each).map(|(second, statement)| match statement {
             Statement::Hung { reason, .. } => (second, reason),
             other => panic!("{other:?}"),
@@ -137,10 +137,10 @@ fn quiet(_: &Node, _: u64) {}
 fn a_rate_is_tested_and_not_any_change() {
     let using =
         |ticks: fn(u64) -> u64| Node::new(watched([])).hangs(|node, at| node.process(MAIN, "a", 1, 'S', ticks(at)));
-    assert_eq!(using(|second| second / 5), Some((30, Hang::Idle)));
+    assert_eq!(using(|second| second / 5), Some((30, HangReason::Idle)));
     assert_eq!(using(|second| second), None, "1% of a core");
     assert_eq!(using(|second| second / 25 * 5), None, "a burst now and then");
-    assert_eq!(using(|second| second.min(10) * 100), Some((41, Hang::Idle)));
+    assert_eq!(using(|second| second.min(10) * 100), Some((41, HangReason::Idle)));
 }
 
 #[test]
@@ -151,7 +151,7 @@ fn many_blocked_ranks_are_idle_and_one_at_work_among_them_is_not() {
             node.process(74, "a", MAIN, 'S', ticks_of_one(second));
         })
     };
-    assert_eq!((with(|second| second / 4), with(|second| second)), (Some((30, Hang::Idle)), None));
+    assert_eq!((with(|second| second / 4), with(|second| second)), (Some((30, HangReason::Idle)), None));
 }
 
 #[test]
@@ -169,7 +169,7 @@ fn a_launcher_s_polling_is_no_life_but_all_that_its_ranks_do_is() {
             }
         })
     };
-    assert_eq!(with("pt_elastic", 0, "lo", 1_100), Some((30, Hang::Idle)));
+    assert_eq!(with("pt_elastic", 0, "lo", 1_100), Some((30, HangReason::Idle)));
     assert_eq!(with("python", 0, "lo", 0), None);
     assert_eq!(with("pt_elastic", 1, "lo", 1_100), None, "a forked rank at 1% of a core");
     assert_eq!(with("pt_elastic", 0, "eth0", 1_100), None, "a slow download");
@@ -186,7 +186,7 @@ fn children_that_come_and_go_count_once_and_together() {
             node.process(MAIN, "a", 1, 'S', u64::from(first - 100) * ticks);
         })
     };
-    assert_eq!((with(1, 2), with(4, 2)), (Some((30, Hang::Idle)), None));
+    assert_eq!((with(1, 2), with(4, 2)), (Some((30, HangReason::Idle)), None));
 }
 
 #[test]
@@ -198,7 +198,7 @@ fn a_thread_that_stays_runnable_is_life_though_the_first_one_sleeps() {
             node.write("proc/10/task/11/stat", &stat(if is_runnable(second) { 'R' } else { 'S' }));
         })
     };
-    assert_eq!((with(|_| true), with(|second| second % 3 == 0)), (None, Some((30, Hang::Idle))));
+    assert_eq!((with(|_| true), with(|second| second % 3 == 0)), (None, Some((30, HangReason::Idle))));
 }
 
 #[test]
@@ -212,8 +212,8 @@ fn what_a_sidecar_ships_is_output_but_not_what_a_proxy_logs() {
     let by_pattern = |pod: Pod| pod.note("output-timeout", "30s").note("progress-pattern", "step");
     assert_eq!(beside("shipper", |it| it, "stdout F hello"), None);
     assert_eq!(beside("shipper", by_pattern, "stdout F step 1"), None);
-    assert_eq!(beside("shipper", by_pattern, "stdout F hello"), Some((30, Hang::NoProgress)));
-    assert_eq!(beside("istio-proxy", |it| it, "stdout F hello"), Some((30, Hang::Idle)));
+    assert_eq!(beside("shipper", by_pattern, "stdout F hello"), Some((30, HangReason::NoProgress)));
+    assert_eq!(beside("istio-proxy", |it| it, "stdout F hello"), Some((30, HangReason::Idle)));
 }
 
 #[test]
@@ -247,7 +247,7 @@ fn refused_connections_are_no_traffic_and_datagrams_over_ipv6_are() {
             counters(node, second);
         })
     };
-    assert_eq!(with(|node, second| snmp(node, second, 2 * second)), Some((30, Hang::Idle)));
+    assert_eq!(with(|node, second| snmp(node, second, 2 * second)), Some((30, HangReason::Idle)));
     assert_eq!(with(|node, second| snmp(node, second, 0)), None);
     let over_ipv6 = |node: &Node, second| {
         snmp(node, 0, 0);
@@ -260,7 +260,7 @@ fn refused_connections_are_no_traffic_and_datagrams_over_ipv6_are() {
 fn stacks_are_asked_for_with_a_statement_and_twice_in_each_time_out_unless_the_pod_refuses() {
     let asks = |pod: Pod| {
         let mut node = Node::new(pod);
-        node.detector.manner.reads_stacks = true;
+        node.detector.options.reads_stacks = true;
         let Some((_, Statement::Hung { snapshot, .. })) = node.run(99, quiet) else { panic!() };
         let details =
             json!({"type": "lastcall/HangDetails", "status": "True", "message": snapshot.details.clone().into_json()});
@@ -312,13 +312,13 @@ fn what_cannot_be_seen_is_alive() {
 fn a_sidecar_s_work_counts_but_not_a_proxy_s_or_a_visitor_s() {
     let beside = |name: &str| Node::new(watched([container(name, "b")]));
     let busy = |node: &Node, second| node.process(20, "b", 1, 'S', second * 50);
-    assert_eq!((beside("db").hangs(busy), beside("istio-proxy").hangs(busy)), (None, Some((30, Hang::Idle))));
+    assert_eq!((beside("db").hangs(busy), beside("istio-proxy").hangs(busy)), (None, Some((30, HangReason::Idle))));
 
     let session = |node: &Node, second| {
         node.process(20, "a", 1, 'S', 0);
         node.process(21, "a", 20, 'S', second * 50);
     };
-    assert_eq!(Node::new(watched([])).hangs(session), Some((30, Hang::Idle)));
+    assert_eq!(Node::new(watched([])).hangs(session), Some((30, HangReason::Idle)));
     assert_eq!(Node::new(watched([]).set("spec", "hostPID", true)).hangs(session), None);
 
     let chatter = |wakes: u64| {
@@ -338,7 +338,7 @@ fn other_pods_neighbour_discovery_is_no_traffic_but_a_stream_of_another_protocol
             node.write("proc/10/net/snmp", "Tcp: InSegs\nTcp: 0\nUdp: InDatagrams\nUdp: 0\n");
         })
     };
-    assert_eq!((receiving(2000), receiving(20_000)), (Some((30, Hang::Idle)), None));
+    assert_eq!((receiving(2000), receiving(20_000)), (Some((30, HangReason::Idle)), None));
 }
 
 #[test]
@@ -362,7 +362,7 @@ fn pages_that_the_kernel_takes_back_are_no_use_of_a_disk() {
     let reclaim = |node: &Node, second: u64| {
         node.write("cgroups/memory/pod0a/memory.stat", &format!("total_cache {}", (99 - second) << 20));
     };
-    assert_eq!(Node::new(watched([])).hangs(reclaim), Some((30, Hang::Idle)));
+    assert_eq!(Node::new(watched([])).hangs(reclaim), Some((30, HangReason::Idle)));
 }
 
 #[test]
@@ -370,7 +370,7 @@ fn time_that_was_not_observed_does_not_count() {
     let mut node = Node::new(watched([]));
     node.run(21, quiet);
     node.second = 1000;
-    assert_eq!(node.hangs(quiet), Some((1010, Hang::Idle)));
+    assert_eq!(node.hangs(quiet), Some((1010, HangReason::Idle)));
 }
 
 #[test]
@@ -401,7 +401,7 @@ fn a_new_agent_neither_confirms_nor_denies_what_it_has_not_seen() {
         node.detector = Node::detector(&node.folder);
         node
     };
-    assert_eq!(restarted().hangs(quiet), Some((61, Hang::Idle)));
+    assert_eq!(restarted().hangs(quiet), Some((61, HangReason::Idle)));
     assert_eq!(restarted().run(9, |node, _| node.log("stdout F back")), Some((32, Statement::NotHung)));
     let mut node = restarted();
     node.pod = node.pod.note("idle-timeout", "off");
@@ -415,7 +415,7 @@ fn any_line_of_an_init_container_is_progress() {
         Node::new(pod.note("output-timeout", "30s").note("progress-pattern", "^step [0-9]+$"))
     };
     assert_eq!(initialising().hangs(|node, _| node.log("stdout F downloading")), None);
-    assert_eq!(initialising().hangs(quiet), Some((30, Hang::Silent)));
+    assert_eq!(initialising().hangs(quiet), Some((30, HangReason::Silent)));
 }
 
 #[test]
@@ -428,8 +428,8 @@ fn progress_is_followed_through_rotations_and_split_lines() {
             }
         })
     };
-    assert_eq!(every_20s(|node| node.log("stdout F not step 1")), Some((30, Hang::NoProgress)));
-    assert_eq!(every_20s(Node::rotate), Some((30, Hang::NoProgress)));
+    assert_eq!(every_20s(|node| node.log("stdout F not step 1")), Some((30, HangReason::NoProgress)));
+    assert_eq!(every_20s(Node::rotate), Some((30, HangReason::NoProgress)));
     let signs: [fn(&Node); 7] = [
         |node| node.log("stdout F 5%\rstep 1\r"),
         |node| ["stdout P st", "stderr F other", "stdout F ep 1"].into_iter().for_each(|entry| node.log(entry)),
@@ -494,7 +494,7 @@ fn with_a_cgroup(pod: Pod) -> Node {
 fn the_processes_of_a_pod_that_uses_no_cpu_are_seldom_read() {
     let reads = |mut node: Node| {
         (11..111).for_each(|pid| node.process(pid, "a", MAIN, 'S', 0));
-        assert_eq!(node.hangs(quiet), Some((30, Hang::Idle)));
+        assert_eq!(node.hangs(quiet), Some((30, HangReason::Idle)));
         node.detector.reads()
     };
     // A made-up /proc has every cgroup read again in each sample, which is the half that stays.
@@ -510,7 +510,7 @@ fn a_cgroup_s_counter_hides_neither_a_burst_nor_a_thread_that_gets_no_cpu_at_all
             node.write("cgroups/kubepods/pod0a/cpu.stat", "usage_usec 50007\n");
         }
     };
-    assert_eq!(with_a_cgroup(watched([])).hangs(burst), Some((33, Hang::Idle)));
+    assert_eq!(with_a_cgroup(watched([])).hangs(burst), Some((33, HangReason::Idle)));
 
     for from in [1, 21, 27, 28] {
         let starved = |node: &Node, second| node.process(MAIN, "a", 1, if second < from { 'S' } else { 'R' }, 0);

@@ -3,7 +3,7 @@ use std::os::unix::process::ExitStatusExt;
 use std::path::Path;
 use std::process::Command;
 
-use lastcall_core::procfs::{Membership, Root, Scanner, Target, parse_cgroup, parse_stat};
+use lastcall_core::procfs::{ContainerRef, Root, Scanner, SignalTarget, parse_cgroup, parse_stat};
 use proptest::prelude::*;
 
 use crate::generate::seeded;
@@ -14,11 +14,11 @@ fn id(digit: char) -> String {
     digit.to_string().repeat(64)
 }
 
-fn membership(digit: char, uid: Option<&str>) -> Membership {
-    Membership { container_id: id(digit), pod_uid: uid.map(Into::into) }
+fn membership(digit: char, uid: Option<&str>) -> ContainerRef {
+    ContainerRef { container_id: id(digit), pod_uid: uid.map(Into::into) }
 }
 
-fn parse(template: &str) -> Option<Membership> {
+fn parse(template: &str) -> Option<ContainerRef> {
     let text = template.replace("U_ID", &UID.replace('-', "_")).replace("UID", UID).replace("OTHER", &id('b'));
     parse_cgroup(text.replace("ID", &id('a')).as_bytes())
 }
@@ -98,8 +98,8 @@ fn a_signal_goes_only_to_the_process_that_was_found() {
     let pid = child.id();
     add(root.path(), pid, 'a', &stat("sleep", 'S', 1, 1, 100));
     let mut root = Root::open(root.path()).unwrap();
-    let mut send = |container: Membership, start, number| {
-        Target { container: &container, pid, start }.signal(&mut root, number).unwrap()
+    let mut send = |container: ContainerRef, start, number| {
+        SignalTarget { container: &container, pid, start }.signal(&mut root, number).unwrap()
     };
 
     assert!(!send(membership('b', Some(UID)), 100, 9));

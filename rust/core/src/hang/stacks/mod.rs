@@ -11,7 +11,7 @@ use std::time::{Duration, Instant};
 
 pub use python::python_stack;
 
-use super::usage::{Part, Process};
+use super::usage::{Process, ProcessRole};
 use crate::procfs::Root;
 use crate::text::excerpt;
 use crate::workload::stacks::{Details, Frame, Stack, Threads};
@@ -34,7 +34,8 @@ pub struct Snapshot {
 
 impl Snapshot {
     pub(super) fn new(details: Details, all: &[Process]) -> Self {
-        let mut processes: Vec<_> = all.iter().filter(|it| it.part == Part::Work && !it.stat.zombie).cloned().collect();
+        let mut processes: Vec<_> =
+            all.iter().filter(|it| it.role == ProcessRole::Work && !it.stat.zombie).cloned().collect();
         processes.sort_by_key(|it| (it.stat.start, it.pid));
         Self { details, processes }
     }

@@ -17,7 +17,7 @@ use crate::rules::{Facts, idle_kind_of, withheld};
 use crate::time::Time;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Standing {
+pub enum Holding {
     Holds,
     /// A container that keeps failing goes through several states in turn, and this is one that the rule does not name.
     BetweenAttempts,
@@ -45,7 +45,7 @@ pub struct Held {
     last_told: Option<Time>,
 }
 
-type Test = Option<(Standing, Held)>;
+type Test = Option<(Holding, Held)>;
 
 /// All but [`Signs::FINDING`], which is costly to work out.
 pub fn signs(context: &RuleContext) -> Signs {
@@ -62,17 +62,17 @@ pub fn signs(context: &RuleContext) -> Signs {
 pub fn test(context: &RuleContext, rule: &Rule, finding: Option<&Finding>) -> Test {
     let mut all: Test = None;
     for condition in &rule.when {
-        let (standing, held) = match condition {
+        let (holding, held) = match condition {
             Condition::Waiting { container, reason, message } => waiting(context, container, reason, message),
             Condition::Restarts { container, at_least } => restarts(context, container, *at_least),
             Condition::Running { container, init } => running(context, container, *init),
             Condition::Event { reason, message, not_message } => event(context, reason, message, not_message),
             Condition::Finding(kind) => has_finding(context, kind, finding),
         }?;
-        all = Some(all.map_or((standing, held), |(so_far, first)| (so_far.max(standing), first.and(held))));
+        all = Some(all.map_or((holding, held), |(so_far, first)| (so_far.max(holding), first.and(held))));
     }
     let is_spared = || rule.spares_work && context.containers().any(|(_, it, role)| is_at_work(context, it, role));
-    all.map(|(standing, held)| (standing, Held { may_fail: held.may_fail && !is_spared(), ..held }))
+    all.map(|(holding, held)| (holding, Held { may_fail: held.may_fail && !is_spared(), ..held }))
 }
 
 /// One that is only up between two crashes does no work.
@@ -159,38 +159,37 @@ fn hides_its_cause(container: &Container) -> bool {
 }
 
 /// Of several containers, one for which the pod may be failed comes first, and then the one that has been so longest.
-fn likeliest(tests: impl Iterator<Item = (Standing, Held)>) -> Test {
-    tests.min_by_key(|(standing, held)| (*standing, !held.may_fail, held.since))
+fn likeliest(tests: impl Iterator<Item = (Holding, Held)>) -> Test {
+    tests.min_by_key(|(holding, held)| (*holding, !held.may_fail, held.since))
 }
 
 fn waiting(context: &RuleContext, name: &Pattern, reason: &Pattern, message: &Pattern) -> Test {
     const PULLING: [&str; 2] = ["ErrImagePull", "ImagePullBackOff"];
     const CRASHING: [&str; 2] = ["CrashLoopBackOff", "RunContainerError"];
     let names_one_of = |reasons: [&str; 2]| reasons.into_iter().any(|it| reason.matches(it));
-    let standing = |container: &Container| match &container.status.state {
+    let holding = |container: &Container| match &container.status.state {
         // Behind an init container that is at work, it only waits its turn.
         State::Waiting { .. } if !reason.is_given() && context.init_running() => None,
         State::Waiting { reason: its_reason, message: said } => {
             let cause = cause_of_back_off(container, context.facts);
             let says_so = LazyCell::new(|| message.matches(said) || cause.is_some_and(|cause| message.matches(cause)));
             if reason.matches(its_reason) && *says_so {
-                return Some(Standing::Holds);
+                return Some(Holding::Holds);
             }
             let is_retrying = PULLING.contains(&&**its_reason)
                 && names_one_of(PULLING)
                 && (*says_so || cause.is_none() && hides_its_cause(container))
                 || CRASHING.contains(&&**its_reason) && names_one_of(CRASHING);
-            is_retrying.then_some(Standing::BetweenAttempts)
+            is_retrying.then_some(Holding::BetweenAttempts)
         }
         _ => (container.status.restarts > 0 && names_one_of(CRASHING) && context.is_crash_looping(container))
-            .then_some(Standing::BetweenAttempts),
+            .then_some(Holding::BetweenAttempts),
     };
     likeliest(context.needed().filter_map(|(index, container)| {
-        let standing =
-            standing(container).filter(|_| name.matches(&container.name) && !is_about_old_image(container))?;
+        let holding = holding(container).filter(|_| name.matches(&container.name) && !is_about_old_image(container))?;
         let is_pulling = start_problem(container) == Some(StartProblem::ImagePull);
         let since = context.failing_since(index, if is_pulling { 0 } else { container.status.restarts })?;
-        Some((standing, Held::blaming(context, index, since, Evidence::Waiting)))
+        Some((holding, Held::blaming(context, index, since, Evidence::Waiting)))
     }))
 }
 
@@ -198,7 +197,7 @@ fn restarts(context: &RuleContext, name: &Pattern, at_least: i32) -> Test {
     let restarted = context.needed().filter(|(_, it)| it.status.restarts >= at_least && name.matches(&it.name));
     likeliest(restarted.filter_map(|(index, container)| {
         let since = context.failing_since(index, container.status.restarts - at_least)?;
-        Some((Standing::Holds, Held::blaming(context, index, since, Evidence::Restarts)))
+        Some((Holding::Holds, Held::blaming(context, index, since, Evidence::Restarts)))
     }))
 }
 
@@ -207,7 +206,7 @@ fn running(context: &RuleContext, name: &Pattern, init: Option<bool>) -> Test {
         let is_of_kind = matches!(role, Role::Init | Role::Main) && init.is_none_or(|init| init == container.init);
         let since = running_since(context.pod, container).filter(|_| is_of_kind && name.matches(&container.name))?;
         let may_fail = name.is_given() || !context.may_be_done();
-        Some((Standing::Holds, Held { container: Some(index), may_fail, ..Held::new(since, Evidence::Running) }))
+        Some((Holding::Holds, Held { container: Some(index), may_fail, ..Held::new(since, Evidence::Running) }))
     }))
 }
 
@@ -253,18 +252,18 @@ fn event(context: &RuleContext, reason: &Pattern, message: &Pattern, not_message
             Held { since: earlier.since.min(later.since), ..later }
         }
     });
-    latest.map(|held| (Standing::Holds, held))
+    latest.map(|held| (Holding::Holds, held))
 }
 
 fn has_finding(context: &RuleContext, kind: &FindingKind, built_in: Option<&Finding>) -> Test {
     if let Some(warning) = context.ruling.warning.as_ref().filter(|it| it.finding().kind == *kind) {
-        return Some((Standing::Holds, warning.held));
+        return Some((Holding::Holds, warning.held));
     }
     // Work that is wholly idle leaves its GPUs idle too.
     if let Some((idleness, finding)) = idle_kind_of(kind).zip(built_in.filter(|it| it.kind.is_from_signals())) {
         let (since, hang) = (context.shared_idleness(idleness)?.since, context.idle_terms(idleness));
         let held = Held::new(since + context.resolved.policy.idle_timeout?, Evidence::Finding);
-        return Some((Standing::Holds, Held { container: finding.container, may_fail: hang.is_some(), hang, ..held }));
+        return Some((Holding::Holds, Held { container: finding.container, may_fail: hang.is_some(), hang, ..held }));
     }
     let finding = built_in.filter(|finding| finding.kind == *kind)?;
     let held = match finding.container {
@@ -277,5 +276,5 @@ fn has_finding(context: &RuleContext, kind: &FindingKind, built_in: Option<&Find
         }
         _ => Held::new(finding.since, Evidence::Finding),
     };
-    Some((Standing::Holds, held))
+    Some((Holding::Holds, held))
 }

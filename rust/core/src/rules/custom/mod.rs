@@ -19,7 +19,7 @@ use crate::api::pod::Pod;
 use crate::policy::file::{Condition, Effect, PolicyFile, Rule, Signs};
 use crate::policy::{FindingKind, PodPolicy};
 use crate::rules::Facts;
-use conditions::{Evidence, Held, Standing};
+use conditions::{Evidence, Held, Holding};
 
 /// A status dates a container's start, so a watcher that is new to it need not sit through the whole of `for`.
 const WATCHED_RUNNING: Duration = Duration::from_secs(60);
@@ -84,10 +84,10 @@ fn apply(context: &mut RuleContext, file: &PolicyFile, settled: Option<Finding>)
         if (needed.include(Signs::WAITING) || needed.include(Signs::WARNED)) && !*is_in_scope {
             continue;
         }
-        let standing = conditions::test(context, rule, finding.as_ref().and_then(Option::as_ref));
-        let Some((standing, held)) = standing.filter(|_| *is_in_scope) else { continue };
+        let holding = conditions::test(context, rule, finding.as_ref().and_then(Option::as_ref));
+        let Some((holding, held)) = holding.filter(|_| *is_in_scope) else { continue };
         let symptom = Symptom::Rule(rule.id, held.container);
-        if standing == Standing::BetweenAttempts && !context.has_seen(symptom) {
+        if holding == Holding::BetweenAttempts && !context.has_seen(symptom) {
             continue;
         }
         // A healthy pod can match a rule on its running time for days, and needs no clock until the end is near.
@@ -110,7 +110,7 @@ fn apply(context: &mut RuleContext, file: &PolicyFile, settled: Option<Finding>)
             Effect::Warn if context.ruling.warning.is_none() && context.has_passed(held.since + rule.lasting) => {
                 context.ruling.warning = Some(matched);
             }
-            Effect::Fail { retryable } if failure.is_none() && standing == Standing::Holds && held.may_fail => {
+            Effect::Fail { retryable } if failure.is_none() && holding == Holding::Holds && held.may_fail => {
                 failure = matched.outlasted(context, symptom, retryable);
             }
             Effect::Warn | Effect::Fail { .. } => {}

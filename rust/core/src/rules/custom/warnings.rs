@@ -22,7 +22,7 @@ pub(super) enum Stage {
 }
 
 #[derive(Clone, Debug)]
-pub(super) struct Warning {
+pub(super) struct WarningEvent {
     id: u64,
     container: Option<u64>,
     pub stage: Stage,
@@ -34,7 +34,7 @@ pub(super) struct Warning {
 
 /// The latest few, oldest first.
 #[derive(Clone, Debug, Default)]
-pub struct Warnings(pub(super) Vec<Warning>);
+pub struct Warnings(pub(super) Vec<WarningEvent>);
 
 impl Warnings {
     pub const NONE: Self = Self(Vec::new());
@@ -63,7 +63,7 @@ impl Warnings {
             self.0.remove(place);
         }
         let (reason, message) = (excerpt(&event.reason, 128).into(), message.into());
-        let warning = Warning { id, container, stage: Stage::of(event), reason, message, first, last };
+        let warning = WarningEvent { id, container, stage: Stage::of(event), reason, message, first, last };
         self.0.reserve_exact(1);
         self.0.insert(self.0.partition_point(|kept| kept.last <= last), warning);
         self.0.drain(..self.0.len().saturating_sub(MAX_WARNINGS));
@@ -85,7 +85,7 @@ impl Stage {
     }
 }
 
-impl Warning {
+impl WarningEvent {
     /// Whether it tells of what holds an unscheduled pod back now. The scheduler's latest word replaces its others.
     pub fn still_keeps_off_nodes(&self, all: &Warnings) -> bool {
         self.stage != Stage::Scheduling || all.0.iter().all(|it| it.stage != self.stage || it.last <= self.last)

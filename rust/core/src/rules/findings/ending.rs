@@ -1,6 +1,6 @@
 //! The findings for a pod that should be over, or that nobody is looking after.
 
-use super::{Finding, FindingKind, Subject, Words};
+use super::{Finding, FindingKind, Grounds, Words};
 use crate::api::pod::{ConditionKind, Container};
 use crate::policy::ENABLED;
 use crate::rules::context::RuleContext;
@@ -71,7 +71,7 @@ pub fn unfinished(context: &RuleContext, cause: &Cause, hold: Option<Hold>) -> O
     Some(Finding::new(FindingKind::Unfinished, since, describe_unfinished))
 }
 
-fn describe_unfinished(it: &Subject) -> Words {
+fn describe_unfinished(it: &Grounds) -> Words {
     let Some(judgement) = it.judgement else { return ("It has a verdict, but has not ended.".into(), String::new()) };
     let (pod, cause) = (it.pod, &judgement.cause);
     let mut message =

@@ -1,6 +1,6 @@
 //! The findings that go by the rest of a pod's workload.
 
-use super::{Finding, FindingKind, Subject, Words};
+use super::{Finding, FindingKind, Grounds, Words};
 use crate::rules::context::RuleContext;
 use crate::rules::roles::Role;
 use crate::rules::words::quote;
@@ -48,7 +48,7 @@ pub fn leftover(context: &RuleContext, due: Time) -> Option<Finding> {
     context.has_passed(since).then(|| Finding::new(FindingKind::Leftover, since, describe_leftover))
 }
 
-fn describe_leftover(it: &Subject) -> Words {
+fn describe_leftover(it: &Grounds) -> Words {
     let ended = it.facts.workload.and_then(|workload| Some((workload, workload.terms().end.as_ref()?)));
     let Some((workload, end)) = ended else {
         let (name, namespace) = (shell_word(&it.pod.meta.name), shell_word(&it.pod.meta.namespace));

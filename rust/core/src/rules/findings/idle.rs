@@ -1,6 +1,6 @@
 //! The findings from Prometheus' signals.
 
-use super::{Finding, FindingKind, Subject, Words};
+use super::{Finding, FindingKind, Grounds, Words};
 use crate::rules::context::RuleContext;
 use crate::rules::hang::watched;
 use crate::rules::words::logs_command;
@@ -27,11 +27,11 @@ fn of_kind(context: &RuleContext, kind: IdleKind) -> Option<Finding> {
     )
 }
 
-fn message(what: &str, it: &Subject) -> String {
+fn message(what: &str, it: &Grounds) -> String {
     format!("{what} for {} or more. {}", format_duration(it.policy.idle_timeout.unwrap_or_default()), it.remark)
 }
 
-fn idle(it: &Subject) -> Words {
+fn idle(it: &Grounds) -> Words {
     let hint = format!(
         "See {}. If it is meant to wait so long, raise lastcall/idle-timeout. A rule with finding: Idle would end it, \
          and any healthy work that is as quiet, whatever that logs.",
@@ -40,7 +40,7 @@ fn idle(it: &Subject) -> Words {
     (message("The work has used next to no CPU, network or GPU", it), hint)
 }
 
-fn gpu_idle(it: &Subject) -> Words {
+fn gpu_idle(it: &Grounds) -> Words {
     let hint = format!(
         "It may be at work on its CPUs: see {}. A step that needs no GPU can run in a pod that holds none.",
         logs_command(it.pod, it.container)
@@ -48,7 +48,7 @@ fn gpu_idle(it: &Subject) -> Words {
     (message("The work has left its GPUs unused", it), hint)
 }
 
-fn gpu_spin(it: &Subject) -> Words {
+fn gpu_spin(it: &Grounds) -> Words {
     let hint = format!(
         "A collective that waits for a rank looks like this. See whether it still makes steps: {}. lastcall never ends \
          work for this.",

@@ -26,7 +26,7 @@ use crate::time::Time;
 use crate::workload::stacks::Diagnosis;
 
 /// What a finding's words are drawn from.
-struct Subject<'s> {
+struct Grounds<'s> {
     pod: &'s Pod<'s>,
     facts: &'s Facts<'s>,
     policy: &'s PodPolicy,
@@ -37,7 +37,7 @@ struct Subject<'s> {
     remark: &'s str,
 }
 
-impl Subject<'_> {
+impl Grounds<'_> {
     /// The annotation that adds `names` to the pod's sidecars.
     fn naming_sidecars(&self, names: &str) -> String {
         match self.pod.meta.annotation(SIDECARS).map(|named| excerpt(named, NAME_BYTES)).filter(|it| !it.is_empty()) {
@@ -63,7 +63,7 @@ pub struct Finding {
     gpu_fault: Option<Arc<str>>,
     /// What only the rules could see, for `words`.
     remark: Cow<'static, str>,
-    words: fn(&Subject) -> Words,
+    words: fn(&Grounds) -> Words,
 }
 
 /// A finding in words.
@@ -82,7 +82,7 @@ pub struct Found {
 }
 
 impl Finding {
-    fn new(kind: FindingKind, since: Time, words: fn(&Subject) -> Words) -> Self {
+    fn new(kind: FindingKind, since: Time, words: fn(&Grounds) -> Words) -> Self {
         let (container, shows_progress, diagnosis, gpu_fault, remark) = Default::default();
         Self { kind, since, container, shows_progress, diagnosis, gpu_fault, remark, words }
     }
@@ -107,7 +107,7 @@ impl Finding {
     fn words(&self, pod: &Pod, facts: &Facts, policy: &PodPolicy, judgement: Option<&Judgement>) -> Words {
         let none = Container::default();
         let container = self.container.and_then(|index| pod.containers.get(index)).unwrap_or(&none);
-        let (message, hint) = (self.words)(&Subject { pod, facts, policy, judgement, container, remark: &self.remark });
+        let (message, hint) = (self.words)(&Grounds { pod, facts, policy, judgement, container, remark: &self.remark });
         let message = self.diagnosed(message);
         (self.gpu_fault.iter().fold(message, |message, fault| format!("{message} {fault}")), hint)
     }

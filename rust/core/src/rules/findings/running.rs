@@ -1,7 +1,7 @@
 //! The findings for a pod that runs on, though it is hung or one of its containers has ended.
 
 use super::starting::restarts;
-use super::{Finding, FindingKind, Subject, Words};
+use super::{Finding, FindingKind, Grounds, Words};
 use crate::api::pod::Exit;
 use crate::policy::OnHang;
 use crate::rules::Hold;
@@ -66,7 +66,7 @@ fn outlived(context: &RuleContext) -> Option<Finding> {
 }
 
 /// The status cannot tell which container was the work: a helper can exit 0 as well.
-fn describe_outlived(it: &Subject) -> Words {
+fn describe_outlived(it: &Grounds) -> Words {
     let (pod, mains) = (it.pod, || mains(it.pod, it.policy));
     let ended = names(mains().filter(|main| pod.ending(main).is_some()));
     let left = names(mains().filter(|main| pod.ending(main).is_none()));

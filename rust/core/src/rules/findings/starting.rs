@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::{Finding, FindingKind, Subject, Words};
+use super::{Finding, FindingKind, Grounds, Words};
 use crate::api::pod::{ConditionKind, Container, Pod, RestartPolicy, State};
 use crate::policy::Grace;
 use crate::rules::context::RuleContext;
@@ -28,7 +28,7 @@ pub fn find(context: &RuleContext) -> Option<Finding> {
 const ORDINARY_START: Duration = Duration::from_secs(600);
 
 /// The hint's last sentence: what would end the pod if nobody mends it.
-fn or_else(it: &Subject, grace: Grace, setting: &str) -> String {
+fn or_else(it: &Grounds, grace: Grace, setting: &str) -> String {
     let harm = "would fail it in the end, like any pod that waits as long, even one that would have run";
     if grace.is_some() || it.pod.restart_policy == RestartPolicy::Always {
         String::new()
@@ -76,7 +76,7 @@ fn cannot_start(context: &RuleContext) -> Option<Finding> {
     })
 }
 
-fn describe_image(it: &Subject) -> Words {
+fn describe_image(it: &Grounds) -> Words {
     let image = failing_image_volume(it.pod, it.container).unwrap_or(&it.container.image);
     let (name, image, said) = (name_of(it.container), quote(image), waiting_words(it.container));
     // A back-off's message can leave the registry's answer out.
@@ -86,7 +86,7 @@ fn describe_image(it: &Subject) -> Words {
     (message, format!("Check the image's name and tag, and the pull secret.{}{ending}", if_a_sidecar(it)))
 }
 
-fn describe_start(it: &Subject) -> Words {
+fn describe_start(it: &Grounds) -> Words {
     let said =
         it.container.exit().map_or_else(|| waiting_words(it.container), |exit| joined(&exit.reason, &exit.message));
     let fix = if said.contains("not found") || said.contains("couldn't find key") {
@@ -98,7 +98,7 @@ fn describe_start(it: &Subject) -> Words {
     (format!("{}: {}", name_of(it.container), quote(&said)), format!("{fix}{}{ending}", if_a_sidecar(it)))
 }
 
-fn if_a_sidecar(it: &Subject) -> String {
+fn if_a_sidecar(it: &Grounds) -> String {
     let is_guess = !has_named_mains(it.pod, it.policy)
         && !it.container.init
         && mains(it.pod, it.policy).any(|main| main.name != it.container.name && main.has_started());
@@ -178,18 +178,18 @@ fn not_started(context: &RuleContext) -> Option<Finding> {
     Some(finding.about(index))
 }
 
-fn describe_preparation(it: &Subject) -> Words {
+fn describe_preparation(it: &Grounds) -> Words {
     let said = it.facts.events.and_then(PodEvents::preparation).map(|(_, said)| said.into());
     let hint = "It is making progress, so let it be. fsGroupChangePolicy: OnRootMismatch spares the next pod this.";
     (said.unwrap_or_default(), hint.into())
 }
 
-fn blocked(it: &Subject, fix: &str) -> Words {
+fn blocked(it: &Grounds, fix: &str) -> Words {
     let said = it.facts.events.and_then(PodEvents::blocker).map(|(_, said)| said.into()).unwrap_or_default();
     (said, format!("{fix}{}", or_else(it, it.policy.pending_grace, "pending-grace")))
 }
 
-fn describe_wait(it: &Subject) -> Words {
+fn describe_wait(it: &Grounds) -> Words {
     let (pod, container) = (it.pod, it.container);
     let message = match (&container.status.last_exit, joined(&pod.reason, &pod.message)) {
         (_, of_pod) if !of_pod.is_empty() => quote(&of_pod),

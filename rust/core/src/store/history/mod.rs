@@ -205,7 +205,7 @@ impl Store {
     ) -> usize {
         let File { pods, mut owners } = history.files.remove(&case).unwrap_or_default();
         let sightings = self.sight(&pods, &owners, now);
-        alerts.extend(ledger.review(case, &sightings, &world::Present { store: self, now }, now));
+        alerts.extend(ledger.review(case, &sightings, &world::StoreView { store: self, now }, now));
 
         for slot in &pods {
             history.filed.remove(slot);

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use foldhash::HashSet;
 
-use super::world::Present;
+use super::world::StoreView;
 use crate::api::meta::{self, OwnerRef};
 use crate::api::pod::{ConditionKind, Pod};
 use crate::api::resources::Resources;
@@ -13,7 +13,7 @@ use crate::history::{Case, Holder, Labels, Sighting, Stored, Workload};
 use crate::plan::EpisodeId;
 use crate::policy::FindingKind;
 use crate::rules::findings::Found;
-use crate::store::audit::{Origin, Row, Subject, Trouble};
+use crate::store::audit::{Origin, Row, Trouble, Troubled};
 use crate::store::indexes::Key;
 use crate::store::lineage::Ancestor;
 use crate::store::{Entry, Slot, Store};
@@ -108,14 +108,14 @@ impl Store {
                 namespace: &pod.meta.namespace,
                 workload: Ancestor::of_pod(&pod.meta.name),
                 found: unworded(episode),
-                subject: Subject::Pod(*slot, entry, &pod.meta.name),
+                subject: Troubled::Pod(*slot, entry, &pod.meta.name),
             })
         });
         let of_owners = owners.iter().filter_map(|key| {
             let (kept, episode) = (self.owners.get(*key)?, self.stalls.episode_of(*key)?);
             let found = Found { since: episode.since, ..self.stall_of(*key, kept, now)?.0 };
             let (namespace, workload) = (&kept.owner.namespace, Ancestor::of(kept.owner.engine, &kept.owner.name));
-            Some(Trouble { namespace, workload, found, subject: Subject::Owner(*key, kept) })
+            Some(Trouble { namespace, workload, found, subject: Troubled::Owner(*key, kept) })
         });
         self.sightings(self.rows(of_pods.chain(of_owners).collect(), now), now)
     }
@@ -189,7 +189,7 @@ impl Store {
             let OwnerRef { kind, name, .. } = sighting.workload.top();
             cases.entry((sighting.workload.namespace.clone(), kind, name)).or_default().push(sighting);
         }
-        let world = Present { store: self, now };
+        let world = StoreView { store: self, now };
         cases.into_values().flat_map(|sightings| Case::first_look(&sightings, &world, now)).collect()
     }
 }

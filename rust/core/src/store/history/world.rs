@@ -15,7 +15,7 @@ use crate::workload::Engine;
 /// If none of so many is at work, the others are not asked.
 const MOST_PODS: usize = 200;
 
-pub(super) struct Present<'s> {
+pub(super) struct StoreView<'s> {
     pub store: &'s Store,
     pub now: Time,
 }
@@ -55,7 +55,7 @@ fn first_start(pod: &Pod, after: Time) -> Option<Time> {
     pod.containers.iter().filter_map(start).filter(|at| *at >= after).min()
 }
 
-impl Present<'_> {
+impl StoreView<'_> {
     fn pods_of(&self, run: &OwnerRef) -> Vec<Slot> {
         let Some(key) = key(&run.uid) else { return Vec::new() };
         match self.store.owners.get(key) {
@@ -65,7 +65,7 @@ impl Present<'_> {
     }
 }
 
-impl World for Present<'_> {
+impl World for StoreView<'_> {
     fn pod(&self, uid: &str, finding: &str, seen_at: Time) -> (Fate, Option<Holder>) {
         let read = |pod: &Pod, facts: &Facts, judgement: &Judgement| match fate(pod, facts, judgement, finding, seen_at)
         {

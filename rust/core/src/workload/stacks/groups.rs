@@ -47,7 +47,7 @@ pub struct Diagnosis {
 
 /// The ranks of one role.
 #[derive(Debug, Default)]
-pub(super) struct Role {
+pub(super) struct RoleStacks {
     /// The largest first.
     pub groups: Vec<Group>,
     pub unread: usize,
@@ -82,7 +82,7 @@ impl Stack {
     }
 }
 
-impl Role {
+impl RoleStacks {
     pub fn size(&self) -> usize {
         self.unread + self.groups.iter().map(|it| it.ranks.len()).sum::<usize>()
     }
@@ -118,11 +118,11 @@ impl Comparison {
 
     /// The groups, culprits first. None if no stack could be read.
     pub fn conclude(self) -> Option<(Diagnosis, Vec<Group>)> {
-        let mut roles = BTreeMap::<_, Role>::new();
+        let mut roles = BTreeMap::<_, RoleStacks>::new();
         for ((role, _), mut group) in self.groups {
             group.ranks.sort();
             let unread = self.unread.get(&role).copied().unwrap_or_default();
-            roles.entry(role).or_insert_with(|| Role { unread, groups: Vec::new() }).groups.push(group);
+            roles.entry(role).or_insert_with(|| RoleStacks { unread, groups: Vec::new() }).groups.push(group);
         }
         let mut roles: Vec<_> = Some(roles).filter(|it| !it.is_empty())?.into_values().map(judged).collect();
         roles.sort_by_key(|role| (!role.groups.iter().any(|it| it.is_culprit), Reverse(role.size())));
@@ -145,7 +145,7 @@ impl Comparison {
     }
 }
 
-fn judged(mut role: Role) -> Role {
+fn judged(mut role: RoleStacks) -> RoleStacks {
     // Beside Python stacks, a rank that has only its threads' states is one that could not be read.
     if role.groups.iter().any(|it| !it.stack.frames.is_empty()) {
         role.unread +=

@@ -3,7 +3,7 @@
 use std::fmt::Write;
 
 use super::details::{Frame, Origin, Stack};
-use super::groups::{Group, Rank, Role};
+use super::groups::{Group, Rank, RoleStacks};
 use crate::text::excerpt;
 
 /// Leaves room for the rest of the evidence in an Event.
@@ -13,7 +13,7 @@ const MOST_GROUPS: usize = 2;
 const MOST_RANKS: usize = 2;
 
 /// `is_one_pod` says that a rank's place in its pod is its place in all.
-pub(super) fn of(roles: &[Role], dead: Option<&(Rank, Option<i32>)>, is_one_pod: bool) -> String {
+pub(super) fn of(roles: &[RoleStacks], dead: Option<&(Rank, Option<i32>)>, is_one_pod: bool) -> String {
     let mut text = String::new();
     for role in roles.iter().take(MOST_ROLES) {
         let name = if roles.len() > 1 { &role.groups[0].role } else { "" };
@@ -26,7 +26,7 @@ pub(super) fn of(roles: &[Role], dead: Option<&(Rank, Option<i32>)>, is_one_pod:
     excerpt(&text, MAX_BYTES).into_owned()
 }
 
-fn of_a_role(text: &mut String, role: &Role, name: &str, is_one_pod: bool, may_be_blameless: bool) {
+fn of_a_role(text: &mut String, role: &RoleStacks, name: &str, is_one_pod: bool, may_be_blameless: bool) {
     let (size, [first, others @ ..]) = (role.size(), &*role.groups) else { return };
     let ranks = if name.is_empty() { "ranks".into() } else { format!("{name} ranks") };
     let (count, wait) = (first.ranks.len(), if first.stack.stopped { "are stopped" } else { "wait" });

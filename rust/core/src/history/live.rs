@@ -33,13 +33,13 @@ pub(super) struct Moment {
 }
 
 #[derive(Debug, Default)]
-pub(super) struct Spell {
+pub(super) struct LiveIncident {
     pub name: String,
     pub incident: Incident,
     pub dry_run: bool,
     /// An earlier leader opened it.
     pub is_adopted: bool,
-    members: BTreeMap<String, Member>,
+    members: BTreeMap<String, Participant>,
     /// Up to when an earlier leader has counted the pods that the incident has no room to name.
     counted_unnamed: Option<Time>,
     /// The same as a member's, for an owner that has the finding.
@@ -49,13 +49,13 @@ pub(super) struct Spell {
 }
 
 #[derive(Debug)]
-struct Member {
+struct Participant {
     holder: Holder,
-    state: State,
+    state: Presence,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-enum State {
+enum Presence {
     There,
     /// Each with when its finding went.
     Fading(Time),
@@ -71,13 +71,13 @@ struct Parting {
     is_a_guess: bool,
 }
 
-impl Spell {
+impl LiveIncident {
     pub fn adopt(name: String, incident: Incident, counted: &mut Counted) -> Self {
-        let state = incident.until.map_or(State::There, State::Left);
+        let state = incident.until.map_or(Presence::There, Presence::Left);
         let member = |PodName { name, uid }: &PodName| {
             counted.entry(uid.clone()).and_modify(|it| *it = incident.seen_at.max(*it)).or_insert(incident.seen_at);
             let holder = Holder { name: name.clone(), uid: uid.clone(), since: incident.since, ..Holder::default() };
-            (uid.clone(), Member { holder, state })
+            (uid.clone(), Participant { holder, state })
         };
         let members = incident.pods.iter().take(MAX_PODS).map(member).collect();
         let counted_unnamed = (incident.pod_count as usize > incident.pods.len()).then_some(incident.seen_at);
@@ -86,7 +86,7 @@ impl Spell {
 
     /// The UIDs of the pods that have not left it.
     pub fn present(&self) -> impl Iterator<Item = &str> {
-        self.members.iter().filter(|(_, it)| !matches!(it.state, State::Left(_))).map(|(uid, _)| &**uid)
+        self.members.iter().filter(|(_, it)| !matches!(it.state, Presence::Left(_))).map(|(uid, _)| &**uid)
     }
 
     /// Whether the pod is in it, or was when it was ended `at`.
@@ -94,7 +94,7 @@ impl Spell {
         let Incident { since, seen_at, run, .. } = &self.incident;
         let covers = (*since..=*seen_at).contains(&at);
         sighting.holders.iter().any(|holder| match self.members.get(&holder.uid) {
-            Some(member) => covers || !matches!(member.state, State::Left(_)),
+            Some(member) => covers || !matches!(member.state, Presence::Left(_)),
             None => covers && self.counted_unnamed >= Some(at) && is_same(run, &sighting.workload.run()),
         })
     }
@@ -114,7 +114,7 @@ impl Spell {
 
     /// Takes in that lastcall has ended the sighting's pod, or would have.
     pub fn finish(&mut self, sighting: &Sighting, verdict: &FinalVerdict, now: Time, counted: &mut Counted) {
-        let has_left = |it: &Holder| self.members.get(&it.uid).is_some_and(|it| matches!(it.state, State::Left(_)));
+        let has_left = |it: &Holder| self.members.get(&it.uid).is_some_and(|it| matches!(it.state, Presence::Left(_)));
         let is_known = verdict.at <= self.incident.seen_at && self.incident.verdict.is_some();
         if is_known && !self.incident.is_open() && (self.is_adopted || sighting.holders.iter().all(has_left)) {
             return;
@@ -165,13 +165,15 @@ impl Spell {
                 let pod = PodName { name: holder.name.clone(), uid: uid.clone() };
                 it.pods.extend((it.pods.len() < MAX_PODS).then_some(pod));
             }
-            self.members.insert(uid.clone(), Member { holder, state: State::There });
+            self.members.insert(uid.clone(), Participant { holder, state: Presence::There });
             self.count(&uid, to, counted);
         }
     }
 
     fn count(&mut self, uid: &str, to: Time, counted: &mut Counted) {
-        let Some(Member { holder, .. }) = self.members.get(uid).filter(|it| !it.holder.held.is_empty()) else { return };
+        let Some(Participant { holder, .. }) = self.members.get(uid).filter(|it| !it.holder.held.is_empty()) else {
+            return;
+        };
         let before = counted.get(uid).copied().or(self.counted_unnamed).unwrap_or_default();
         let seconds = to.since(before.max(holder.since).max(self.incident.since)).as_secs_f64();
         add_some(&mut usage_on(&mut self.incident.usage, &holder.node).seconds, &holder.held, seconds);
@@ -197,22 +199,22 @@ impl Spell {
         if let Some(fate) = self.incident.stalled.as_ref().filter(|_| !goes_on).map(|owner| world.owner(owner)) {
             // It speaks for its pods, which come and go.
             self.parting = None;
-            let state = self.fare(self.fading.map_or(State::There, State::Fading), fate, at);
-            self.fading = if let State::Fading(went) = state { Some(went) } else { None };
-            goes_on = !matches!(state, State::Left(_));
+            let state = self.fare(self.fading.map_or(Presence::There, Presence::Fading), fate, at);
+            self.fading = if let Presence::Fading(went) = state { Some(went) } else { None };
+            goes_on = !matches!(state, Presence::Left(_));
         }
         self.weigh();
         if !goes_on && self.present().next().is_none() {
             self.close(at);
         }
-        self.members.retain(|_, it| !matches!(it.state, State::Left(left) if at.now > left + MEMORY));
+        self.members.retain(|_, it| !matches!(it.state, Presence::Left(left) if at.now > left + MEMORY));
     }
 
     fn part(&mut self, uid: &str, fate: Fate, at: Moment, counted: &mut Counted) {
         let Some(before) = self.members.get(uid).map(|it| it.state) else { return };
         let is_freed = matches!(&fate, Fate::Ended(Some(verdict)) if verdict.by_lastcall);
         let state = self.fare(before, fate, at);
-        self.count(uid, if let State::Fading(to) | State::Left(to) = state { to } else { at.now }, counted);
+        self.count(uid, if let Presence::Fading(to) | Presence::Left(to) = state { to } else { at.now }, counted);
         if let Some(member) = self.members.get_mut(uid) {
             member.state = state;
             if is_freed {
@@ -221,11 +223,11 @@ impl Spell {
         }
     }
 
-    fn fare(&mut self, before: State, fate: Fate, at: Moment) -> State {
+    fn fare(&mut self, before: Presence, fate: Fate, at: Moment) -> Presence {
         let (ending, proven) = match &fate {
             Fate::Same => {
                 self.incident.seen_at = at.now.max(self.incident.seen_at);
-                return State::There;
+                return Presence::There;
             }
             // A watcher has seen when the finding went, which a container's start only follows.
             Fate::Recovered { at: started, .. } => (Ending::Recovered, started.filter(|_| at.is_after_a_gap)),
@@ -233,11 +235,11 @@ impl Spell {
             Fate::Deleted(deleted) => (Ending::Deleted, *deleted),
         };
         let went = match before {
-            State::Fading(went) if ending == Ending::Recovered => went,
+            Presence::Fading(went) if ending == Ending::Recovered => went,
             _ => proven.unwrap_or(at.changed).floor().min(at.now).max(self.incident.since),
         };
         if matches!(fate, Fate::Recovered { may_return: true, .. }) && at.now < went + FADING {
-            return State::Fading(went);
+            return Presence::Fading(went);
         }
         if let Fate::Ended(Some(verdict)) = fate {
             let stays = |old: &FinalVerdict| {
@@ -253,7 +255,7 @@ impl Spell {
             Some(old) => Parting { at: old.at.max(new.at), ..new },
             None => new,
         });
-        State::Left(went)
+        Presence::Left(went)
     }
 
     /// Brings what is held up to date.
@@ -262,11 +264,11 @@ impl Spell {
         let latest = members.values().map(|it| it.holder.since).max().unwrap_or_default();
         let mut together = Amounts::new();
         it.usage.iter_mut().for_each(|it| it.holding.clear());
-        for Member { holder, state } in members.values().filter(|it| !it.holder.held.is_empty()) {
-            if !matches!(state, State::Left(left) if *left <= latest && holder.since < latest) {
+        for Participant { holder, state } in members.values().filter(|it| !it.holder.held.is_empty()) {
+            if !matches!(state, Presence::Left(left) if *left <= latest && holder.since < latest) {
                 add_some(&mut together, &holder.held, 1.0);
             }
-            if *state == State::There {
+            if *state == Presence::There {
                 add_some(&mut usage_on(&mut it.usage, &holder.node).holding, &holder.held, 1.0);
             }
         }
@@ -292,7 +294,7 @@ impl Spell {
     /// When it may close if nothing changes.
     pub fn next_closing(&self) -> Option<Time> {
         let fading =
-            self.members.values().filter_map(|it| if let State::Fading(at) = it.state { Some(at) } else { None });
+            self.members.values().filter_map(|it| if let Presence::Fading(at) = it.state { Some(at) } else { None });
         earliest(fading.min(), self.fading).map(|went| went + FADING)
     }
 }
