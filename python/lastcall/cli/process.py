@@ -17,6 +17,8 @@ if TYPE_CHECKING:
 _STOP_SIGNALS = (signal.SIGTERM, signal.SIGINT)
 _STOP_TIMEOUT = 10.0
 _FAILURE_TIMEOUT = 0.5
+_TLS_BUFFER_BYTES = 32 << 10
+"""Two records. asyncio would keep 256 KiB for each connection, and OpenSSL as much again."""
 
 
 def fill_standard_streams() -> None:
@@ -109,6 +111,9 @@ def run_daemon(
         bytes(2 << 20)
         code = uvloop.run(main())
     else:
+        from asyncio.sslproto import SSLProtocol
+
+        SSLProtocol.max_size = _TLS_BUFFER_BYTES
         code = asyncio.run(main())
     for number in _STOP_SIGNALS:
         signal.signal(number, signal.SIG_IGN)
