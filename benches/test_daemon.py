@@ -98,7 +98,7 @@ def test_memory(readings, large, compare, results):
 
 def test_an_idle_second(stopwatch, workload, large, size, results, tmp_path_factory):
     """The two leaders idle side by side, so that the machine's speed is the same for both."""
-    seconds = size(60, 0.1)  # Prometheus is asked every 30 s.
+    seconds = size(120, 0.1)  # Prometheus is asked every 30 s.
     with (
         synced(workload, large // 10, tmp_path_factory.mktemp("small")) as (_, one),
         synced(workload, large, tmp_path_factory.mktemp("full")) as (_, other),

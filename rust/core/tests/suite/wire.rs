@@ -76,6 +76,15 @@ proptest! {
     }
 
     #[test]
+    fn a_saved_list_gives_the_same_pods_in_either_format_whatever_its_length(pods in vec(any_pod(), 0..15)) {
+        let list = list_of(&pods);
+        let read = |bytes: &[u8]| read_saved(bytes, |pod| format!("{pod:?}")).unwrap().pods;
+        let from_json = read(list.to_string().as_bytes());
+        prop_assert_eq!(from_json.len(), pods.len());
+        prop_assert_eq!(read(&encode::list(&list)), from_json);
+    }
+
+    #[test]
     fn protobuf_and_json_watches_agree_at_any_chunking(pods in vec(any_pod(), 0..4), cuts in cuts()) {
         let [json, protobuf] = streams(&pods);
         let whole = read_watch([&json[..]]).unwrap();
