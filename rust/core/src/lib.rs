@@ -10,6 +10,8 @@ mod fingerprint;
 pub mod text;
 pub mod time;
 
+mod agenda;
+
 pub mod wire;
 
 pub mod api;

@@ -1,6 +1,6 @@
 //! A leader's cases: when each is to be reviewed, and which incidents are to be written.
 
-use std::collections::{BTreeSet, VecDeque};
+use std::collections::VecDeque;
 use std::time::Duration;
 
 use foldhash::HashMap;
@@ -10,6 +10,7 @@ use super::case::{Case, Track, WriteReason};
 use super::live::MEMORY;
 use super::sighting::{Note, Sighting, Workload, World};
 use super::stored::Stored;
+use crate::agenda::Agenda;
 use crate::api::meta::OwnerRef;
 use crate::fingerprint;
 use crate::time::Time;
@@ -32,8 +33,7 @@ pub struct LedgerSettings {
 pub struct Ledger {
     pub settings: LedgerSettings,
     cases: HashMap<u64, Case>,
-    reviews: BTreeSet<(Time, u64)>,
-    next: HashMap<u64, Time>,
+    reviews: Agenda<u64>,
     /// Each incident by its case and its name.
     news: VecDeque<(u64, String)>,
     renewals: VecDeque<(u64, String)>,
@@ -99,7 +99,7 @@ impl Ledger {
     pub fn touch(&mut self, key: u64, now: Time, pause: Duration) {
         if let Some(case) = self.cases.get_mut(&key) {
             case.changed = now;
-            self.review_by(key, now + pause);
+            self.reviews.add(key, now + pause);
         }
     }
 
@@ -107,24 +107,17 @@ impl Ledger {
     pub fn note_gap(&mut self, since: Time, now: Time) {
         for key in self.cases.keys().copied().collect::<Vec<_>>() {
             self.cases.entry(key).and_modify(|case| _ = case.blind_since.get_or_insert(since));
-            self.review_by(key, now);
+            self.reviews.add(key, now);
         }
     }
 
-    fn review_by(&mut self, key: u64, at: Time) {
-        let next = self.next.entry(key).or_insert(at);
-        self.reviews.remove(&(*next, key));
-        *next = at.min(*next);
-        self.reviews.insert((*next, key));
-    }
-
     pub fn due(&self, now: Time) -> Option<u64> {
-        self.reviews.first().filter(|(at, _)| *at <= now).map(|(_, key)| *key)
+        self.reviews.due(now)
     }
 
     pub fn review(&mut self, key: u64, sightings: &[Sighting], world: &impl World, now: Time) -> Vec<Alert> {
         let mut alerts = Vec::new();
-        self.next.remove(&key).map(|at| self.reviews.remove(&(at, key)));
+        self.reviews.remove(key);
         let Some(case) = self.cases.get_mut(&key) else { return alerts };
         case.review(sightings, world, &self.settings, now, &mut alerts);
         case.changed = Time::from_millis(i64::MAX); // Until the next change, only time can pass.
@@ -137,7 +130,7 @@ impl Ledger {
             }
         }
         match case.tidy(now) {
-            Some(next) => self.review_by(key, next),
+            Some(next) => self.reviews.add(key, next),
             None => drop(self.cases.remove(&key)),
         }
         alerts

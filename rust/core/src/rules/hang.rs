@@ -120,10 +120,7 @@ impl<'c> RuleContext<'c> {
     /// Also keeps a watcher's clock of when it heard the statement.
     pub(super) fn progress(&mut self) -> Progress {
         let (pod, roles) = (self.pod, &self.resolved.roles);
-        let is_over = pod.phase.is_terminal()
-            || pod.meta.deletion.is_some()
-            || pod.condition_true(ConditionKind::Finished).is_some();
-        if is_over || watched(pod, roles).next().is_none() {
+        if pod.is_over() || watched(pod, roles).next().is_none() {
             return Progress::NotRunning;
         }
         let Some(confirmed) = self.hang().and_then(|it| it.probed.or(it.since)) else { return Progress::AtWork };

@@ -2,7 +2,7 @@
 
 use super::Store;
 use crate::admission::sidecars_to_convert;
-use crate::api::pod::{ConditionKind, Pod};
+use crate::api::pod::Pod;
 use crate::api::saved::read_saved;
 #[cfg(target_os = "linux")]
 use crate::hang::Target;
@@ -34,11 +34,7 @@ impl Store {
 
     /// Its processes may be stopping, or be gone, so what they show now says nothing of a hang.
     pub fn is_ending(&self, uid: &str) -> bool {
-        self.entry(uid).and_then(|entry| self.pods.unpack(entry)).is_none_or(|pod| {
-            pod.phase.is_terminal()
-                || pod.meta.deletion.is_some()
-                || pod.condition_true(ConditionKind::Finished).is_some()
-        })
+        self.entry(uid).and_then(|entry| self.pods.unpack(entry)).is_none_or(|pod| pod.is_over())
     }
 
     /// Whether a page has a pod of these gangs that runs and is not known to be hung, or one that cannot be read.

@@ -1,6 +1,5 @@
 //! Has a controller tell of the owners that are stuck with no pod to show for it.
 
-use std::collections::BTreeSet;
 use std::time::Duration;
 
 use foldhash::HashMap;
@@ -8,6 +7,7 @@ use foldhash::HashMap;
 use super::indexes::Key;
 use super::lineage::MAX_DEPTH;
 use super::{Store, key};
+use crate::agenda::Agenda;
 use crate::plan::{Closing, EpisodeId, Episodes, Mode, Stalled, WorkItem};
 use crate::policy::{FindingKind, Place};
 use crate::rules::findings::Found;
@@ -24,8 +24,7 @@ const WATCHED_FOR: Duration = Duration::from_secs(60);
 
 #[derive(Default)]
 pub struct Stalls {
-    reviews: BTreeSet<(Time, Key)>,
-    next: HashMap<Key, Time>,
+    reviews: Agenda<Key>,
     /// Most owners have none.
     memories: HashMap<Key, StallMemory>,
 }
@@ -40,14 +39,7 @@ struct StallMemory {
 
 impl Stalls {
     pub fn next_review(&self) -> Option<Time> {
-        self.reviews.first().map(|(at, _)| *at)
-    }
-
-    fn review_by(&mut self, key: Key, at: Time) {
-        let next = self.next.entry(key).or_insert(at);
-        self.reviews.remove(&(*next, key));
-        *next = at.min(*next);
-        self.reviews.insert((*next, key));
+        self.reviews.next()
     }
 
     pub fn open(&self) -> impl Iterator<Item = &Stalled> {
@@ -96,7 +88,7 @@ impl Store {
             next = owner.and_then(|owner| Some(self.owners.parent(owner)?.0));
             if self.stalls.memories.contains_key(&key) || owner.is_some_and(|it| self.may_be_told_of(it)) {
                 let pods = self.gangs.get(key).map_or(0, Gang::size);
-                self.stalls.review_by(key, now + PAUSE + PAUSE_FOR_EACH_POD * pods);
+                self.stalls.reviews.add(key, now + PAUSE + PAUSE_FOR_EACH_POD * pods);
             }
         }
     }
@@ -122,12 +114,11 @@ impl Store {
 
     pub(super) fn find_stalls(&mut self, now: Time, limit: usize, work: &mut Vec<WorkItem>) {
         for _ in 0..limit {
-            let Some((_, key)) = self.stalls.reviews.first().copied().filter(|(at, _)| *at <= now) else { return };
-            self.stalls.reviews.pop_first();
-            self.stalls.next.remove(&key);
+            let Some(key) = self.stalls.reviews.due(now) else { return };
+            self.stalls.reviews.remove(key);
             let next =
                 if self.is_behind() { Some(now + WHILE_IT_LASTS / 10) } else { self.review_owner(key, now, work) };
-            next.inspect(|at| self.stalls.review_by(key, *at));
+            next.inspect(|at| self.stalls.reviews.add(key, *at));
         }
     }
 

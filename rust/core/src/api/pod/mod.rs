@@ -335,6 +335,13 @@ impl<'a> Pod<'a> {
         Some(self.start_time? + Duration::from_secs(self.active_deadline_seconds?.try_into().ok()?))
     }
 
+    /// It has ended, is being deleted or has its verdict, so its processes may be stopping or gone.
+    pub fn is_over(&self) -> bool {
+        self.phase.is_terminal()
+            || self.meta.deletion.is_some()
+            || self.condition_true(ConditionKind::Finished).is_some()
+    }
+
     /// The kubelet has heard of a terminal phase or a deadline, and will not go by the exit codes that follow.
     pub fn kubelet_is_ending_it(&self) -> bool {
         self.condition(ConditionKind::PhaseSeen).is_some()
