@@ -20,6 +20,7 @@ from benches.subjects import (
     wait_until_at_rest,
 )
 from benches.timing import centiles_in_ms
+from tests.support.waiting import eventually
 
 RATE = 2000
 EVENTS_RATE = 5000
@@ -119,6 +120,8 @@ def test_pods_that_come_and_go(stopwatch, workload, size, results, tmp_path):
         def a_tenth():
             seen.append(server.call("turnover", events=events // 10 + 2))
             wait_for_events(daemon, sum(seen))
+            # Pods fail faster here than their Events can be posted.
+            eventually(lambda: not daemon.metric("queue_depth", queue="events"), 60, daemon.output)
             readings.append(resident(daemon) / MIB)
 
         stopwatch.time(a_tenth, clock=lambda: cpu(daemon), rounds=10)
