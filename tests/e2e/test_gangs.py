@@ -65,8 +65,11 @@ def test_a_silent_rank_works_on_after_another_has_succeeded(cluster, api, start)
     assert time.monotonic() - exited > 7
 
 
-def test_a_large_gang_is_ended_whole_across_a_failover_and_its_replacements_are_spared(api, start):
-    """More ranks than may be failed in a minute. A replacement knows itself by a file, and talks."""
+def test_a_large_gang_is_ended_whole_across_a_failover_and_its_replacements_are_spared(api, start, proxy):
+    """More ranks than may be failed in a minute. A replacement knows itself by a file, and talks.
+
+    The first leader dies with one rank ended, and another between its record and its deadline.
+    """
     accounts.released_lease(api)
     flags = [*accounts.timings(8, 6, 1), "--max-failures-per-minute=2"]
     script = f"[ -f /again/yes ] && {TALKING}; {SILENT}"
@@ -78,14 +81,21 @@ def test_a_large_gang_is_ended_whole_across_a_failover_and_its_replacements_are_
     old = eventually(lambda: len(hung := having("Hung", pods_of(api, "train"))) == 8 and hung, 120)
     api.create("configmaps", {"metadata": {"name": "again"}, "data": {"yes": ""}})
 
-    slow = start(*flags, "--kube-api-qps=1", elect=True)
-    slow.wait_for("finished pod")
+    def deadlines():
+        return [it.path for it in proxy.writes() if b"activeDeadlineSeconds" in it.body and "dryRun" not in it.query]
+
+    def past_their_deadline():
+        return {it["metadata"]["name"] for it in pods_of(api, "train") if "activeDeadlineSeconds" in it["spec"]}
+
+    proxy.fault = lambda it: "hang" if it.path in set(deadlines()) - set(deadlines()[:1]) else None
+    slow = start(*flags, "--kube-api-qps=1", via=proxy, elect=True)
+    eventually(lambda: len(set(deadlines())) > 1 and past_their_deadline(), what=slow.output)
     slow.stop(signal.SIGKILL)
-    assert len(having("Finished", pods_of(api, "train"))) < 8
+    assert past_their_deadline() < having("Finished", pods_of(api, "train")) < old
     eventually(lambda: any(holds(it, "Ready") for it in pods_of(api, "train") if it["metadata"]["name"] not in old), 90)
     start(*flags, elect=True)
 
-    eventually(lambda: having("Finished", pods_of(api, "train")) >= old, 45)
+    eventually(lambda: past_their_deadline() >= old, 45)
     consistently(lambda: having("Finished", pods_of(api, "train")) == old, 3)
     assert {condition(api.get(f"pods/{name}"), "lastcall/Finished")["reason"] for name in old} == {"Hung"}
     assert warnings(api, "FailureRateLimited") == []
