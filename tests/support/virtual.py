@@ -65,10 +65,11 @@ class Client:
 
 
 class World:
-    def __init__(self, **settings):
+    def __init__(self, *, keeps_history=False, **settings):
         self.clock, self._versions = virtual_clock(), itertools.count(2)
         self.client = Client(self.clock)
-        self.store = _core.Store.for_controller(compiled(Policy(**{"drain": "15s"} | settings)), 1, "test", [], 0)
+        policy = compiled(Policy(**{"drain": "15s"} | settings))
+        self.store = _core.Store.for_controller(policy, 1, "test", [], 0, keeps_history=keeps_history)
         self.cache = Cache(self.client, self.store, [Scope()], self.clock)
         (self._reflector,) = self.cache._pods
         self._feeds = {resource: _core.Feed(resource, 0) for resource in ("pods", "nodes")}

@@ -17,6 +17,8 @@ _POLL_PERIOD = 0.25
 _CHORES_PERIOD = 5.0
 _MOST_CHORES = 25
 """At a time, so that no number of old incidents holds up a new one."""
+_LONGEST_CATCH_UP = 900.0
+"""Time to write all that the ledger can hold, at the default budget."""
 _LIST_PERIOD = 3600.0
 _LIST_BACKOFF = Backoff(1, 30)
 _BACKOFF = Backoff(0.2, 10)
@@ -56,6 +58,8 @@ class Writer:
         self._unlisted: dict[str | None, str] = {}
         """Why not, by a scope's namespace."""
         self._next_lists = dict.fromkeys(scopes, -math.inf)
+        self._catches_up_until = -math.inf
+        """Until then, an incident that is counted as dropped may only be waiting for its turn."""
         self._failed_lists = 0
         self._failures = 0
         self._said: set[str] = set()
@@ -74,7 +78,8 @@ class Writer:
                 if self._clock.steady() >= next_chores:
                     has_more = await self._do_chores(ledger)
                     next_chores = self._clock.steady() + (_POLL_PERIOD if has_more else _CHORES_PERIOD)
-                write = ledger.next_write()
+                if not (write := ledger.next_write()):
+                    self._catches_up_until = -math.inf
                 await asyncio.sleep(await self._write(ledger, write) if write else _POLL_PERIOD)
             except FencedError:
                 await asyncio.Event().wait()  # The process is on its way out.
@@ -98,6 +103,7 @@ class Writer:
                     log.info("keeping incidents", namespace=scope.namespace)
                     self._said.discard(cause)
                     ledger.write_all_again()
+                    self._catches_up_until = self._clock.steady() + _LONGEST_CATCH_UP
         if "failing" not in self._unlisted.values():
             self.has_listed.set()
 
@@ -169,6 +175,11 @@ class Writer:
             except ApiError as error:
                 self._complain(_cause(error), error)
             self._index.remove(place)  # The next list brings back one that is still there.
+        if self._clock.steady() >= self._catches_up_until:
+            await self._write_tallies()
+        return len(expired) > _MOST_CHORES
+
+    async def _write_tallies(self) -> None:
         for place, tally in self._index.unwritten_tallies(self._clock.wall())[:_MOST_CHORES]:
             try:
                 body = {"apiVersion": HISTORY_API, "kind": "Incident", "metadata": place._asdict(), "dropped": tally}
@@ -179,7 +190,6 @@ class Writer:
                 if error.status == 422 or error.transient:
                     continue
             self._index.note_tally(place.namespace)
-        return len(expired) > _MOST_CHORES
 
     async def _apply(self, place: Place, body: object, manager: str) -> None:
         await self._bucket.take()
