@@ -12,6 +12,7 @@ def paths_in(module):
     """The `use` statements and the paths from `crate::`, in a file or a folder."""
     files = module.rglob("*.rs") if module.is_dir() else [module.with_suffix(".rs")]
     code = re.sub(r"//.*", "", "".join(file.read_text() for file in files))
+    code = re.sub(r"use crate::\{([^;]+)", lambda it: re.sub(r"(^|,)\s*", "; use crate::", it[1]), code)
     return " ".join(re.findall(r"\buse [^;]+|\b(?:crate|super)(?:::\w+)+", code))
 
 
