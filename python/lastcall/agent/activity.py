@@ -15,7 +15,27 @@ class Activity(NamedTuple):
     """Bytes a second, of its whole pod."""
 
 
-def measure(scanner: _core.Scanner, seconds: float) -> dict[str, Activity]:
+class RunningContainer(NamedTuple):
+    id: str
+    pod_uid: str | None
+    pids: list[int]
+    names: Names | None
+    """A sandbox has none."""
+    activity: Activity | None
+    output_at: float | None
+    """When its log was last written to."""
+
+
+def survey(scanner: _core.Scanner, names: dict[str, Names], logs: Path, seconds: float) -> list[RunningContainer]:
+    containers, activities = scanner.containers(), _measure(scanner, seconds)
+    outputs = {it: _last_output(logs, names[it], uid) for it, uid, _ in containers if it in names}
+    return [
+        RunningContainer(it, uid, pids, names.get(it), activities.get(it), outputs.get(it))
+        for it, uid, pids in containers
+    ]
+
+
+def _measure(scanner: _core.Scanner, seconds: float) -> dict[str, Activity]:
     """By container ID, over the next `seconds`."""
 
     def read() -> tuple[dict[str, tuple[float, int | None]], float]:
@@ -32,8 +52,7 @@ def measure(scanner: _core.Scanner, seconds: float) -> dict[str, Activity]:
     return activities
 
 
-def last_output(root: Path, names: Names, pod_uid: str | None) -> float | None:
-    """When its log was last written to."""
+def _last_output(root: Path, names: Names, pod_uid: str | None) -> float | None:
     with contextlib.suppress(OSError):
         logs = (it.stat() for it in (root / f"{names.namespace}_{names.pod}_{pod_uid}" / names.container).iterdir())
         return max((it.st_mtime for it in logs if it.st_size), default=None)

@@ -8,11 +8,11 @@ from lastcall.cli.render.figures import number, size
 from lastcall.cli.render.table import align
 from lastcall.cli.render.terminal import age, count, indented, shorten
 from lastcall.library.audit import StuckWork
+from lastcall.library.incident import GIB
 
 _COLUMNS = 80
 _GAP = 2
 _NAMED_CULPRITS = 2
-_GIB = 1 << 30
 # What matters most in their messages is at the end, as of a chain of errors.
 _CAUSE_COMES_LAST = ("Image", "Misconfigured", "Sandbox", "Start", "Volume")
 
@@ -47,7 +47,7 @@ def _culprits(it: StuckWork) -> str | None:
 def _row(it: StuckWork, now: datetime) -> list[str]:
     cells = [it.namespace, it.target, it.finding, age(now - it.since)]
     cells += [number(it.held.get("cpu", 0)), size(it.held.get("memory", 0)), number(it.gpu_hours)]
-    cells += [number(it.held_hours.get("cpu", 0)), number(it.held_hours.get("memory", 0) / _GIB), str(len(it.pods))]
+    cells += [number(it.held_hours.get("cpu", 0)), number(it.held_hours.get("memory", 0) / GIB), str(len(it.pods))]
     return [cell or "-" for cell in cells]
 
 
@@ -68,7 +68,7 @@ def _totals(work: list[StuckWork]) -> list[str]:
     pods = len({(it.namespace, it.target, pod) for it in work for pod in it.pods})
     now = {"CPU": number(total(held, "cpu")), "of memory": size(total(held, "memory"))}
     now |= {name: number(total(held, name)) for name in sorted({name for it in held for name in it if "/" in name})}
-    so_far = {"CPU-hours": total(hours, "cpu"), "GiB-hours": total(hours, "memory") / _GIB}
+    so_far = {"CPU-hours": total(hours, "cpu"), "GiB-hours": total(hours, "memory") / GIB}
     so_far["GPU-hours"] = sum(it.gpu_hours for it in work)
     holding = ", ".join(f"{amount} {name}" for name, amount in now.items() if amount)
     lost = ", ".join(f"{number(amount)} {name}" for name, amount in so_far.items() if amount)

@@ -1,6 +1,6 @@
 """Amounts, in a few characters."""
 
-_GIB = 1 << 30
+from lastcall.library.incident import GIB
 
 
 def number(amount: float) -> str:
@@ -13,7 +13,7 @@ def number(amount: float) -> str:
 
 
 def size(amount: float) -> str:
-    for unit, step in (("Ti", _GIB << 10), ("Gi", _GIB), ("Mi", 1 << 20)):
+    for unit, step in (("Ti", GIB << 10), ("Gi", GIB), ("Mi", 1 << 20)):
         if amount >= step:
             return number(amount / step) + unit
     return f"{number(amount / 1024)}Ki" if amount else ""
