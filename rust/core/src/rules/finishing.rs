@@ -8,7 +8,7 @@ use super::{Cause, Outcome};
 use crate::api::pod::{Container, Pod};
 use crate::policy::{FinishBy, PodPolicy};
 use crate::time::Time;
-use crate::workload::{Replacement, is_judged_by_exit_code, is_managed};
+use crate::workload::{Replacement, is_judged_by_exit_code, is_managed, needs_the_phase_first};
 
 /// Why a pod is not to be finished now.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -100,8 +100,7 @@ pub fn can_end_by_deadline(pod: &Pod, policy: &PodPolicy, cause: &Cause) -> bool
         && policy.finish_by != FinishBy::Phase
         && !pod.node.is_empty()
         && !cause.on_lost_node
-        // Spark's operator takes an exit code of 0 for a success, unless it has seen the phase first.
-        && pod.meta.label("spark-role") != Some("driver")
+        && !needs_the_phase_first(pod)
 }
 
 /// A terminal phase frees a pod's quota at once, however long its containers then take to stop.

@@ -49,7 +49,7 @@ impl<'c> RuleContext<'c> {
     fn own_idleness(&self, kind: IdleKind) -> Option<Idleness> {
         let Signals { quiet, gpus } = self.signals();
         let unused = || self.lasting(gpus.as_ref()?.unused.as_ref());
-        let spells = match kind {
+        let stretches = match kind {
             IdleKind::Idle => {
                 let quiet = self.lasting(quiet.as_ref()).filter(|_| !Devices::of(self.pod).are_unseen())?;
                 [Some(quiet), if self.may_have_gpus() { Some(unused()?) } else { None }]
@@ -57,9 +57,9 @@ impl<'c> RuleContext<'c> {
             IdleKind::GpuIdle => [Some(unused()?), None],
             IdleKind::GpuSpin => [Some(self.lasting(gpus.as_ref()?.spinning.as_ref())?), None],
         };
-        let figures: Vec<_> = spells.iter().flatten().map(|it| &*it.figures).collect();
+        let figures: Vec<_> = stretches.iter().flatten().map(|it| &*it.figures).collect();
         let figures = format!("Seen of pod {}: {}.", excerpt(&self.pod.meta.name, NAME_BYTES), figures.join(", "));
-        let since = spells.iter().flatten().map(|it| it.since).max()?;
+        let since = stretches.iter().flatten().map(|it| it.since).max()?;
         self.is_under_way().then(|| Idleness { kind, since, figures: figures.into() })
     }
 

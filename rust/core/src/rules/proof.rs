@@ -38,7 +38,7 @@ impl RuleContext<'_> {
             Symptom::Rule(..) => container.and_then(start_problem),
             _ => None,
         };
-        let inquiry = ProofSearch { context: self, events, container, symptom, problem, deadline };
+        let search = ProofSearch { context: self, events, container, symptom, problem, deadline };
         let caught_up = self.facts.watch.map_or(deadline, |watch| self.wall_time(watch.caught_up));
         match symptom {
             // No kubelet is involved, and the write fails if the pod has been bound meanwhile.
@@ -47,9 +47,9 @@ impl RuleContext<'_> {
             _ if self.pod.phase.is_terminal() || self.facts.watch.is_none() && events.notes.is_empty() => {
                 Some(deadline)
             }
-            _ => match inquiry.abandoned_since() {
-                Some(exit) => inquiry.progress().all(|note| note.heard.latest.at <= Some(exit)).then_some(caught_up),
-                None => inquiry.by_events().chain(inquiry.by_status(caught_up)).min(),
+            _ => match search.abandoned_since() {
+                Some(exit) => search.progress().all(|note| note.heard.latest.at <= Some(exit)).then_some(caught_up),
+                None => search.by_events().chain(search.by_status(caught_up)).min(),
             },
         }
     }

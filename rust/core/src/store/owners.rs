@@ -8,7 +8,7 @@ use foldhash::HashMap;
 use super::indexes::Key;
 use super::{Entry, Store, WatchState, key};
 use crate::api::event::Event;
-use crate::api::meta::Labels;
+use crate::api::meta::{Labels, as_bytes};
 use crate::api::object::Object;
 use crate::plan::Mode;
 use crate::rules::events::PodEvents;
@@ -192,7 +192,7 @@ impl Store {
         let is_kept = may_matter || self.observer().is_some();
         let has_just_ended = succeeded.is_some() && !had_ended && self.follows_workloads();
         let wants_labels = has_just_ended || is_kept && (self.follows_workloads() || self.observer().is_some());
-        let labels = if wants_labels { telling_labels(&meta.labels) } else { Box::default() };
+        let labels = if wants_labels { telling_labels(&meta.labels).map(as_bytes).collect() } else { Box::default() };
         if let Some(note) = has_just_ended.then(|| self.conclusion_of(key, &owner, &labels, now)).flatten() {
             self.history.note(note, now);
         }

@@ -151,9 +151,9 @@ impl Store {
             let has_a_gang = entry.group.is_some() || entry.owner.is_some_and(needs_siblings);
             // A gang has its members judged again if its standing changes, but a finding's words go by more than that.
             let is_judged_again = store.keeps_ended() || has_a_gang && has_a_finding;
-            let is_stuck = has_a_finding && store.is_an_audit();
+            let is_stuck =
+                has_a_finding && store.is_an_audit() || pod.condition_true(ConditionKind::HangDetails).is_some();
             let is_in_a_gang = has_a_gang || entry.is_marked || entry.member.tie != Tie::Nobody;
-            let is_stuck = is_stuck || pod.condition_true(ConditionKind::HangDetails).is_some();
             if is_judged_again || awaits_signals || is_stuck || is_in_a_gang || store.is_asked_after(pod, entry) {
                 store.pods.pack(pod, &mut entry.bytes);
                 store.stale.extend(is_judged_again.then_some(slot));

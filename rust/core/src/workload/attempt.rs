@@ -3,7 +3,7 @@
 use std::ops::RangeInclusive;
 use std::time::Duration;
 
-use super::FailureAction;
+use super::{End, FailureAction};
 use crate::api::pod::Phase;
 use crate::time::Time;
 
@@ -48,6 +48,13 @@ impl Ending {
 
     pub fn failure(reason: &str, message: impl Into<String>) -> Self {
         Self { succeeded: false, reason: reason.into(), message: message.into() }
+    }
+
+    /// In the owner's own words, and then those of the pod that began it.
+    pub(super) fn of_a_failed_owner(end: &End, attempts: &[Attempt]) -> Self {
+        let why =
+            if end.message.is_empty() { String::new() } else { format!("{}.", end.message.trim_end_matches('.')) };
+        Self::failure(&end.reason, first_to_fail(attempts, &why).map_or(why, |it| it.message))
     }
 }
 

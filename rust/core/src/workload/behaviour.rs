@@ -4,7 +4,7 @@ use std::fmt::Debug;
 
 use super::{Attempt, Ending, Gang, Nature, Owner, Stall, Terms};
 use crate::api::pod::Pod;
-use crate::time::Time;
+use crate::time::{Time, format_age};
 
 pub trait Behaviour: Debug + Send + Sync {
     /// What it means for the verdicts of its pods.
@@ -119,6 +119,11 @@ impl<'s> Surroundings<'s> {
 
     pub fn admission(&self) -> Option<Admission> {
         self.children.iter().rev().find_map(|child| child.owner.behaviour.admission())
+    }
+
+    pub(super) fn with_its_age(&self, state: String) -> String {
+        let age = self.owner.created.map(|created| format!(", {} old", format_age(self.now.since(created))));
+        state + &age.unwrap_or_default()
     }
 
     pub fn refusal_after(&self, after: Option<Time>) -> Option<&'s str> {

@@ -65,8 +65,14 @@ pub enum StackNews {
     Arrived,
 }
 
+/// Only ever compared. When it changes, the members are judged again.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Standing(Option<(Progress, Option<Time>, bool)>, bool, [u32; 5], u64);
+pub struct Standing {
+    hang: Option<(Progress, Option<Time>, bool)>,
+    is_blocked: bool,
+    seats: [u32; 5],
+    idle: u64,
+}
 
 #[derive(Debug, Default)]
 struct Seats {
@@ -178,9 +184,14 @@ impl Gang {
         self.failed
     }
 
-    /// Those that have not ended, though their work has succeeded; and has failed.
-    pub fn lingering(&self) -> (u32, u32) {
-        (self.succeeding, self.failing)
+    /// Those that have not ended, though their work has succeeded.
+    pub fn succeeding(&self) -> u32 {
+        self.succeeding
+    }
+
+    /// Those that have not ended, though their work has failed.
+    pub fn failing(&self) -> u32 {
+        self.failing
     }
 
     pub fn unended(&self) -> u32 {
@@ -257,7 +268,7 @@ impl Gang {
             let shared = IdleKind::ALL.map(|kind| idle.latest(kind).filter(|_| self.is_all_in(kind)));
             fingerprint((shared, idle.fault(), self.failed_as_hung))
         });
-        Standing(hang, is_blocked, seats, idle)
+        Standing { hang, is_blocked, seats, idle }
     }
 
     pub fn dead_rank<'g>(&self, terms: &'g Terms) -> Option<DeadRank<'g>> {

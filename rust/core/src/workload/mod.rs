@@ -1,7 +1,8 @@
 //! From a pod's owner and labels to the engine that runs it, and the gang that it belongs to.
 //!
 //! [`ENGINES`] says which engine an object belongs to, and [`Behaviour`] how that engine behaves. [`Membership`] is
-//! what a pod's own labels tell. Nothing outside this folder knows any one engine.
+//! what a pod's own labels tell. Nothing outside this folder knows any one engine, but for the list of
+//! annotations that the decoder keeps.
 
 mod attempt;
 mod behaviour;
@@ -23,10 +24,10 @@ pub use gang::{DeadRank, Failure, Gang, StackNews, Standing};
 pub use idleness::{IdleKind, Idleness, Observed};
 pub use member::{Blocked, Member, Particulars, Progress, Seat, Tie};
 pub use membership::{Membership, Minimum, Part, Purpose, Replacement, Sequel};
-pub use owner::{Owner, is_telling, telling_labels};
+pub use owner::{Owner, telling_labels};
 pub use pods::{
     engine_of, gang_selector, gangs_of, has_steps_left, is_a_rank, is_judged_by_exit_code, is_managed, is_queued,
-    is_uncounted, owner_of, rank_of,
+    is_uncounted, needs_the_phase_first, owner_of, rank_of,
 };
 pub use stall::{Stall, StallKind};
 pub use terms::{End, FailureAction, FailureRule, Terms};

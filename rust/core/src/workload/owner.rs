@@ -41,6 +41,7 @@ impl Owner {
         let (meta, Reading { behaviour, templates }) = (&object.meta, (engine.read)(object)?);
         let keys = meta.annotations.iter().map(|(key, _)| key).filter(|key| key.starts_with("lastcall/"));
         let first = templates.first().unwrap_or(meta);
+        let annotations = first.annotations.iter().filter(|(key, _)| key != "lastcall/progress-pattern");
         Ok(Self {
             engine,
             namespace: (*meta.namespace).into(),
@@ -50,10 +51,8 @@ impl Owner {
             created: meta.created,
             deletion: meta.deletion.map(|at| Box::new((at, excerpt(&meta.finalizers.join(", "), 300).into_owned()))),
             annotation_keys: keys.take(MAX_KEYS).map(|key| excerpt(key, 80).into_owned()).collect(),
-            pod_labels: telling_labels(&first.labels),
-            pod_annotations: kept(
-                first.annotations.iter().filter(|(key, _)| key != "lastcall/progress-pattern").cloned(),
-            ),
+            pod_labels: telling_labels(&first.labels).map(as_bytes).collect(),
+            pod_annotations: kept(annotations.cloned()).map(|(key, value)| (key.into(), value.into())).collect(),
             pods_are_selected: selects(&first.labels) && templates.iter().all(|template| selects(&template.labels)),
             is_in_a_queue: meta.label(kueue::QUEUE_LABEL).is_some(),
             behaviour,
@@ -129,16 +128,14 @@ impl Owner {
     }
 }
 
-/// A Job's own four labels are different for each, and say nothing.
-pub fn is_telling(key: &str) -> bool {
-    !key.ends_with("controller-uid") && !matches!(key, "job-name" | "batch.kubernetes.io/job-name")
+/// Without a Job's own four, which are different for each and say nothing.
+pub fn telling_labels<'l>(labels: &'l Labels) -> impl Iterator<Item = (String, String)> + use<'l> {
+    let is_telling =
+        |key: &str| !key.ends_with("controller-uid") && !matches!(key, "job-name" | "batch.kubernetes.io/job-name");
+    kept(as_text(labels).filter(move |(key, _)| is_telling(key)))
 }
 
-pub fn telling_labels(labels: &Labels) -> Box<Labels<'static>> {
-    kept(as_text(labels).filter(|(key, _)| is_telling(key))).into_iter().map(as_bytes).collect()
-}
-
-fn kept<'p>(pairs: impl Iterator<Item = (Text<'p>, Text<'p>)>) -> Box<[(Text<'static>, Text<'static>)]> {
-    let owned = |text: Text| Text::Owned(excerpt(&text, 320).into_owned());
-    pairs.take(MAX_KEYS).map(|(key, value)| (owned(key), owned(value))).collect()
+fn kept<'p>(pairs: impl Iterator<Item = (Text<'p>, Text<'p>)>) -> impl Iterator<Item = (String, String)> {
+    let short = |text: Text| excerpt(&text, 320).into_owned();
+    pairs.take(MAX_KEYS).map(move |(key, value)| (short(key), short(value)))
 }

@@ -69,6 +69,11 @@ pub fn is_judged_by_exit_code(pod: &Pod) -> bool {
         && pod.ordinary().any(|it| matches!(&*it.name, "istio-proxy" | "airflow-xcom-sidecar"))
 }
 
+/// Its engine takes an exit code of 0 for a success, unless it has seen the phase before that.
+pub fn needs_the_phase_first(pod: &Pod) -> bool {
+    pod.meta.label("spark-role") == Some("driver")
+}
+
 /// A workflow engine runs its containers, which end at different times by design, and has yet to finish with them.
 pub fn has_steps_left(pod: &Pod) -> bool {
     let steps = || pod.ordinary().filter(|it| it.name.starts_with("step-")).map(|it| pod.ending(it));

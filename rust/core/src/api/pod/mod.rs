@@ -303,8 +303,13 @@ impl<'a> Container<'a> {
         self.is_running() || self.exit().into_iter().chain(&self.status.last_exit).any(is_real)
     }
 
+    /// That of its present instance, or else of the one before.
+    pub fn latest_exit(&self) -> Option<&Exit<'a>> {
+        self.exit().or(self.status.last_exit.as_ref())
+    }
+
     pub fn latest_exit_time(&self) -> Option<Time> {
-        self.exit().or(self.status.last_exit.as_ref())?.at
+        self.latest_exit()?.at
     }
 }
 

@@ -18,7 +18,7 @@ use super::{Match, PodPolicy};
 use crate::policy::FindingKind;
 use crate::text::inert;
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug)]
 pub struct PolicyFile {
     pub profiles: Vec<Profile>,
     pub rules: Vec<Arc<Rule>>,
@@ -31,17 +31,22 @@ pub struct PolicyFile {
 }
 
 impl PolicyFile {
+    fn new(profiles: Vec<Profile>, rules: Vec<Arc<Rule>>) -> Self {
+        let needed = || rules.iter().map(|rule| Signs::needed_by(rule)).enumerate();
+        let possible = |shown| needed().filter(|(_, it)| Signs(shown).include(*it)).collect();
+        let shields = rules.iter().filter(|it| it.effect == Effect::Wait && it.scope.namespace_selector.is_some());
+        Self {
+            by_signs: (0..=Signs::ALL.0).map(possible).collect(),
+            shields_by_namespace: shields.map(|it| it.scope.clone()).collect(),
+            names_essentials: profiles.iter().any(|it| !it.settings.essential.is_empty()),
+            profiles,
+            rules,
+        }
+    }
+
     /// Those that can hold for a pod with these `signs`, each with the signs that it needs.
     pub fn rules_for(&self, signs: Signs) -> impl Iterator<Item = (&Arc<Rule>, Signs)> {
         self.by_signs[usize::from(signs.0)].iter().map(|&(place, needed)| (&self.rules[place], needed))
-    }
-
-    fn index_rules(&mut self) {
-        let needed = || self.rules.iter().map(|rule| Signs::needed_by(rule)).enumerate();
-        let possible = |shown| needed().filter(|(_, it)| Signs(shown).include(*it)).collect();
-        self.by_signs = (0..2 * Signs::FINDING.0).map(possible).collect();
-        let shields = self.rules.iter().filter(|it| it.effect == Effect::Wait && it.scope.namespace_selector.is_some());
-        self.shields_by_namespace = shields.map(|it| it.scope.clone()).collect();
     }
 }
 
@@ -55,6 +60,7 @@ impl Signs {
     pub const RUNNING: Self = Self(4);
     pub const WARNED: Self = Self(8);
     pub const FINDING: Self = Self(16);
+    const ALL: Self = Self(31);
 
     #[must_use]
     pub fn with(self, other: Self, is_shown: bool) -> Self {

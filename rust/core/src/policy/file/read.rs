@@ -39,19 +39,15 @@ impl PolicyFile {
     pub fn parse(text: &str, defaults: &PodPolicy) -> Result<Self> {
         let root = yaml::parse(text)?;
         shape::file().check("the file", &root)?;
-        let mut file = Self::default();
+        let (mut profiles, mut rules, mut cost) = (Vec::<Profile>::new(), Vec::new(), 0);
         for node in root.list("profiles") {
-            let name = name(node, file.profiles.iter().map(|it| &*it.name))?;
-            let (scope, settings) = (scope(node)?, settings(node, defaults)?);
-            file.names_essentials |= !settings.essential.is_empty();
-            file.profiles.push(Profile { name, line: node.line, scope, settings });
+            let name = name(node, profiles.iter().map(|it| &*it.name))?;
+            profiles.push(Profile { name, line: node.line, scope: scope(node)?, settings: settings(node, defaults)? });
         }
-        let mut cost = 0;
         for node in root.list("rules") {
-            file.rules.push(Arc::new(rule(node, &file.rules, &mut cost)?));
+            rules.push(Arc::new(rule(node, &rules, &mut cost)?));
         }
-        file.index_rules();
-        Ok(file)
+        Ok(Self::new(profiles, rules))
     }
 }
 

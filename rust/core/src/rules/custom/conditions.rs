@@ -131,7 +131,7 @@ impl Held {
             }
             (_, Some(it)) if it.status.restarts > 0 => {
                 let _ = write!(what, " has restarted {} times", it.status.restarts);
-                let exit = it.exit().or(it.status.last_exit.as_ref());
+                let exit = it.latest_exit();
                 exit.inspect(|exit| {
                     what.push_str(", last with ");
                     push_exit_code(&mut what, exit);

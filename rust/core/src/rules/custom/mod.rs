@@ -154,7 +154,7 @@ impl Matched {
         };
         let mut cause = Cause::worded(reason(rule, retryable), message);
         if let Some(container) = container.filter(|container| !container.is_running()) {
-            cause = cause.with_exit(container.exit().or(container.status.last_exit.as_ref()));
+            cause = cause.with_exit(container.latest_exit());
         }
         (cause.container, cause.unrecoverable, cause.rule) = (held.container, !retryable, Some(rule.clone()));
         cause.hang = held.hang;

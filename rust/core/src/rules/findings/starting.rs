@@ -126,7 +126,7 @@ pub(super) fn restarts(container: &Container) -> String {
     let restarts = container.status.restarts;
     let times = if restarts == 1 { "once".into() } else { format!("{restarts} times") };
     let mut text = format!("{} has restarted {times}", name_of(container));
-    if let Some(exit) = container.exit().or(container.status.last_exit.as_ref()) {
+    if let Some(exit) = container.latest_exit() {
         text.push_str(if exit.out_of_memory() { ", last OOMKilled with " } else { ", last with " });
         push_exit_code(&mut text, exit);
     }

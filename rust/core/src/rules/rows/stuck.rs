@@ -48,7 +48,7 @@ pub fn essential_down(context: &mut RuleContext) -> Option<Cause> {
         context.past(since + STEADY, Cause::new(Reason::Completed, |_| String::new()));
     } else if let Some(grace) = context.resolved.policy.start_grace.filter(|_| may_fail) {
         let cause = Cause::blaming(index, Reason::SidecarFailed, not_up);
-        let cause = cause.with_exit(sidecar.exit().or(sidecar.status.last_exit.as_ref()));
+        let cause = cause.with_exit(sidecar.latest_exit());
         if let Some(cause) = context.past_grace(ended, grace, Symptom::Down(index), cause) {
             return Some(cause);
         }
@@ -102,11 +102,9 @@ fn outlasted(context: &mut RuleContext, index: usize, problem: StartProblem, rea
             .with_exit(container.exit()),
         ),
         StartProblem::CrashLoop if context.main_started() || context.init_running() => return None,
-        StartProblem::CrashLoop => (
-            policy.start_grace?,
-            None,
-            Cause::blaming(index, reason, not_up).with_exit(container.exit().or(container.status.last_exit.as_ref())),
-        ),
+        StartProblem::CrashLoop => {
+            (policy.start_grace?, None, Cause::blaming(index, reason, not_up).with_exit(container.latest_exit()))
+        }
     };
     let since = context.startable_since(index).max(last_exit)?;
     context.past_grace(since, grace, Symptom::Problem(index, problem), cause)
@@ -117,7 +115,7 @@ fn waits(pod: &Pod, container: &Container, what: &str) -> String {
 }
 
 fn not_up(pod: &Pod, container: &Container) -> String {
-    let Some(exit) = container.exit().or(container.status.last_exit.as_ref()) else {
+    let Some(exit) = container.latest_exit() else {
         return waits(pod, container, " has not come up");
     };
     let mut text = subject(container);

@@ -9,7 +9,7 @@ use super::world::StoreView;
 use crate::api::meta::{self, OwnerRef};
 use crate::api::pod::{ConditionKind, Pod};
 use crate::api::resources::Resources;
-use crate::history::{Case, Holder, Labels, Sighting, Stored, Workload};
+use crate::history::{Case, Holder, Sighting, Stored, Workload};
 use crate::plan::EpisodeId;
 use crate::policy::FindingKind;
 use crate::rules::findings::Found;
@@ -17,13 +17,11 @@ use crate::store::audit::{Origin, Row, Trouble, Troubled};
 use crate::store::indexes::Key;
 use crate::store::lineage::Ancestor;
 use crate::store::{Entry, Slot, Store};
-use crate::text::excerpt;
 use crate::time::Time;
-use crate::workload::{Membership, Owner, is_telling};
+use crate::workload::{Membership, Owner, telling_labels};
 
 /// A pod that lastcall has ended is stuck anew only if it lasts this long, however short `stuck-after` is.
 const TO_END: Duration = Duration::from_secs(60);
-const MAX_LABELS: usize = 32;
 
 pub(super) fn holder(pod: &Pod, since: Time) -> Holder {
     let held = if pod.node.is_empty() { Resources::default() } else { pod.requests().without_zeros() };
@@ -37,15 +35,6 @@ pub(super) fn present_holder(pod: &Pod, since: Time) -> Holder {
     let mut it = holder(pod, since);
     it.held.retain(|_, _| !pod.phase.is_terminal());
     it
-}
-
-fn labels(pairs: &meta::Labels) -> Labels {
-    let text = |it: &str| excerpt(it, 320).into_owned();
-    meta::as_text(pairs)
-        .filter(|(key, _)| is_telling(key))
-        .take(MAX_LABELS)
-        .map(|(key, value)| (text(&key), text(&value)))
-        .collect()
 }
 
 pub(super) fn reference(pod: &Pod) -> OwnerRef {
@@ -63,7 +52,7 @@ impl Store {
         let ancestry = self.owners.ancestry(&meta.namespace, meta.owner.as_ref().map(Into::into).as_ref(), membership);
         let mut workload = self.workload_along(&meta.namespace, ancestry);
         workload.lineage.extend(workload.lineage.is_empty().then(|| reference(pod)));
-        Workload { pod_labels: Some(labels(&meta.labels)), ..workload }
+        Workload { pod_labels: Some(telling_labels(&meta.labels).collect()), ..workload }
     }
 
     /// `own` has its labels, as it may not be kept.
@@ -71,7 +60,7 @@ impl Store {
         let mut names = self.names_from(owner);
         names.truncate(names.iter().rposition(|it| it.kind != "Pod").map_or(1, |top| top + 1));
         let mut workload = self.workload_along(&owner.namespace, names);
-        workload.labels = labels(&owner.pod_labels).into_iter().chain(labels(own)).chain(workload.labels).collect();
+        workload.labels = telling_labels(&owner.pod_labels).chain(telling_labels(own)).chain(workload.labels).collect();
         workload
     }
 
@@ -79,7 +68,7 @@ impl Store {
         let mut workload = Workload { namespace: namespace.into(), ..Workload::default() };
         for it in ancestry {
             let kept = self.kept(namespace, it.engine, &it.name, &it.uid);
-            workload.labels.extend(kept.map(|kept| labels(&kept.labels)).unwrap_or_default());
+            workload.labels.extend(kept.into_iter().flat_map(|kept| telling_labels(&kept.labels)));
             let Ancestor { api_version, kind, name, uid, .. } = it;
             let uid = kept.filter(|_| uid.is_empty()).map_or(uid, |kept| kept.owner.uid.to_string());
             workload.lineage.push(OwnerRef { api_version, kind: kind.into(), name: name.into(), uid: uid.into() });
@@ -162,7 +151,10 @@ impl Store {
         for (slot, since) in members {
             let Some(pod) = self.pods.get(*slot).and_then(|entry| self.pods.unpack(entry)) else { continue };
             if *origin != Origin::Pod(*slot) {
-                workload.merge(Workload { pod_labels: Some(labels(&pod.meta.labels)), ..Workload::default() });
+                workload.merge(Workload {
+                    pod_labels: Some(telling_labels(&pod.meta.labels).collect()),
+                    ..Workload::default()
+                });
             }
             holders.push(present_holder(&pod, *since));
         }

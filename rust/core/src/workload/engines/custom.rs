@@ -8,7 +8,7 @@ use super::Reading;
 use crate::api::meta::{Meta, as_bytes};
 use crate::api::object::Object;
 use crate::text::excerpt;
-use crate::time::{Time, format_age};
+use crate::time::Time;
 use crate::wire::{Fault, Raw, Result, Text};
 use crate::workload::{
     Admission, Attempt, Behaviour, End, Ending, Gang, Line, Stall, Summary, Surroundings, Terms, first_to_fail,
@@ -201,7 +201,7 @@ impl Behaviour for Custom {
     }
 
     fn may_have_ended(&self, gangs: &[&Gang]) -> bool {
-        let is_settled = |it: &&Gang| it.unended() == it.lingering().0 + it.lingering().1;
+        let is_settled = |it: &&Gang| it.unended() == it.succeeding() + it.failing();
         if self.ends_with_its_pods { gangs.iter().all(is_settled) } else { self.terms.end.is_some() }
     }
 
@@ -212,13 +212,7 @@ impl Behaviour for Custom {
             return is_over.then(|| first_to_fail(attempts, "").unwrap_or_else(|| Ending::success("")));
         }
         let end = self.terms.end.as_ref()?;
-        let why =
-            if end.message.is_empty() { String::new() } else { format!("{}.", end.message.trim_end_matches('.')) };
-        Some(if end.succeeded {
-            Ending::success("")
-        } else {
-            Ending::failure(&end.reason, first_to_fail(attempts, &why).map_or(why, |it| it.message))
-        })
+        Some(if end.succeeded { Ending::success("") } else { Ending::of_a_failed_owner(end, attempts) })
     }
 
     fn describe(&self, around: &Surroundings) -> Summary {
@@ -231,13 +225,12 @@ impl Behaviour for Custom {
             None if self.state.is_empty() => "no state reported".into(),
             None => self.state.clone(),
         };
-        let age = around.owner.created.map(|created| format!(", {} old", format_age(around.now.since(created))));
         let minimums = self.terms.minimums.iter().map(|(pool, least)| match &**pool {
             "" => format!("needs at least {least} of its pods"),
             pool => format!("needs at least {least} of {pool}"),
         });
         let failure = self.terms.end.as_ref().filter(|end| !end.succeeded).map(|end| &end.message);
         let lines = minimums.chain([failure.unwrap_or(&self.remark).clone()]).filter(|line| !line.is_empty());
-        Summary { state: state + &age.unwrap_or_default(), lines: lines.map(Line::Plain).collect() }
+        Summary { state: around.with_its_age(state), lines: lines.map(Line::Plain).collect() }
     }
 }

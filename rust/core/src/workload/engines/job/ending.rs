@@ -7,7 +7,7 @@ use std::collections::BTreeSet;
 
 use super::Job;
 use crate::api::pod::Phase;
-use crate::workload::{Attempt, End, Ending, FailureAction, Gang, first_to_fail};
+use crate::workload::{Attempt, Ending, FailureAction, Gang};
 
 pub(super) const DEFAULT_BACKOFF_LIMIT: i32 = 6;
 
@@ -19,7 +19,7 @@ pub(super) struct Tally<'t> {
 /// What [`Tally::ending`] takes at the least.
 pub(super) fn may_have_ended(job: &Job, gangs: &[&Gang]) -> bool {
     let all = |count: fn(&Gang) -> u32| gangs.iter().map(|it| i64::from(count(it))).sum::<i64>();
-    let (succeeding, failing) = (all(|it| it.lingering().0), all(|it| it.lingering().1));
+    let (succeeding, failing) = (all(Gang::succeeding), all(Gang::failing));
     let may_fail_for_good = job.terms.failure_rules.iter().any(|rule| rule.action == FailureAction::FailJob)
         || failing + all(Gang::failed) > job.backoff_limit.unwrap_or(DEFAULT_BACKOFF_LIMIT).into();
     job.terms.end.is_some()
@@ -31,7 +31,7 @@ impl Tally<'_> {
     pub fn ending(&self) -> Option<Ending> {
         match &self.job.terms.end {
             Some(end) if end.succeeded => Some(self.false_success().unwrap_or_else(|| Ending::success(""))),
-            Some(end) => Some(self.failed(end)),
+            Some(end) => Some(Ending::of_a_failed_owner(end, self.pods)),
             None if self.job.terms.suspended => None,
             None => self.beyond_retrying().or_else(|| self.done_but_for_sidecars()),
         }
@@ -41,12 +41,6 @@ impl Tally<'_> {
         let mut counted = self.pods.iter().filter(|pod| pod.phase == Phase::Succeeded && !pod.is_dropped);
         let why = "The Job is Complete, but only as it took a pod that failed for a success.";
         counted.find_map(|pod| pod.as_the_cause(why)).filter(|_| !self.has_its_completions())
-    }
-
-    fn failed(&self, end: &End) -> Ending {
-        let why =
-            if end.message.is_empty() { String::new() } else { format!("{}.", end.message.trim_end_matches('.')) };
-        Ending::failure(&end.reason, first_to_fail(self.pods, &why).map_or(why, |it| it.message))
     }
 
     /// The Job is certain to fail once the failed pods that live on have ended.

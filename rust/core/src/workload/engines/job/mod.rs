@@ -8,7 +8,7 @@ use std::time::Duration;
 use super::{Engine, Nature, PodTraits, read, short};
 use crate::api::meta::condition_status;
 use crate::api::pod::{ConditionKind, Pod};
-use crate::time::{earliest, format_age, format_duration};
+use crate::time::{earliest, format_duration};
 use crate::wire::{Message, Result, Source, fields, lossy};
 use crate::workload::{
     Attempt, Behaviour, Deletion, End, Ending, FailureAction, FailureRule, Gang, Line, Stall, Summary, Surroundings,
@@ -212,7 +212,6 @@ impl Behaviour for Job {
             Some(end) => format!("failed as {}", end.reason),
             None => String::from(if self.terms.suspended { "suspended" } else { "not ended" }),
         };
-        let age = around.owner.created.map(|created| format!(", {} old", format_age(around.now.since(created))));
         let limit = (self.backoff_limit_per_index.map(|limit| format!(" (backoffLimitPerIndex {limit})")))
             .or(self.backoff_limit.map(|limit| format!(" (backoffLimit {limit})")));
         let due = self.completions.map(|completions| format!(" of {completions}"));
@@ -226,6 +225,6 @@ impl Behaviour for Job {
         let counts = counts.into_iter().flatten().collect::<Vec<_>>().join(", ");
         let failure = self.terms.end.as_ref().filter(|end| !end.succeeded && !end.message.is_empty());
         let lines = [counts].into_iter().chain(failure.map(|end| end.message.clone()));
-        Summary { state: state + &age.unwrap_or_default(), lines: lines.map(Line::Plain).collect() }
+        Summary { state: around.with_its_age(state), lines: lines.map(Line::Plain).collect() }
     }
 }
