@@ -9,7 +9,7 @@ from tests.cluster import node
 from tests.cluster.cluster import STAND_IN_NODE, running
 from tests.support import admission, full_node, incidents, passes, recorded
 from tests.support.distribution import ROOT
-from tests.support.objects import ENABLED, condition, holds, job, pod, pods_of, shell
+from tests.support.objects import ENABLED, condition, holds, indexed, job, pod, pods_of, shell
 from tests.support.replica import LASTCALL, Replica, command
 from tests.support.waiting import eventually
 
@@ -89,8 +89,7 @@ def show_two_gangs(api):
         for role, script, size in (("leader", leads, 1), ("workers", silent, 2)):
             labels = ENABLED | {"jobset.sigs.k8s.io/jobset-name": gang}
             template = pod(f"{gang}-{role}", shell("main", script), annotations=settings, labels=labels)
-            indexed = {"completionMode": "Indexed", "completions": size, "parallelism": size}
-            api.create("jobs", job(template, backoffLimit=0, **indexed))
+            api.create("jobs", job(template, backoffLimit=0, **indexed(size)))
 
     eventually(lambda: all(holds(api.get(f"jobs/deadlocked-{it}"), "Failed") for it in ("leader", "workers")), 90)
     eventually(lambda: all(holds(it, "lastcall/Hung") for it in pods_of(api, "saving-workers")), 30)

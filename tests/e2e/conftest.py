@@ -1,7 +1,11 @@
+import contextlib
+
 import pytest
 
+from tests.cluster.seal import NODE_ADDRESS
 from tests.support import full_node
 from tests.support.release import BRISK, Release
+from tests.support.servers import Receiver
 from tests.support.waiting import eventually
 
 
@@ -10,6 +14,13 @@ def release(cluster, helm, image):
     """Shared by a file's tests, each of which says what values it is to `have`."""
     with Release(cluster, helm, **BRISK) as release:
         yield release
+
+
+@pytest.fixture(scope="module")
+def receiver(cluster):
+    """A webhook that pods can reach."""
+    with contextlib.closing(Receiver(host=NODE_ADDRESS)) as receiver:
+        yield receiver
 
 
 @pytest.fixture(scope="session")

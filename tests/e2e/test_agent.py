@@ -13,11 +13,11 @@ from tests.support.objects import (
     MAIN,
     condition,
     holds,
-    is_torn_down,
     pod,
     shell,
     sidecar,
     status_of,
+    torn_down,
 )
 from tests.support.replica import LASTCALL, command
 from tests.support.waiting import consistently, eventually
@@ -27,11 +27,6 @@ WORK = shell("main", "sleep 2")
 
 def log(api, name, container, **query):
     return api.raw("GET", f"pods/{name}/log", container=container, **query).decode().split()
-
-
-def torn_down(api, name, timeout=40):
-    eventually(lambda: is_torn_down(api.get(f"pods/{name}")), timeout, f"the teardown of {name}")
-    return api.get(f"pods/{name}")
 
 
 def ready(api, name):

@@ -18,16 +18,12 @@ from tests.support.objects import (
     pods_of,
     shell,
     sidecar,
+    torn_down,
     warnings,
 )
 from tests.support.waiting import consistently, eventually
 
 FAILS = shell("main", "sleep 1; exit 3")
-
-
-def torn_down(api, name):
-    eventually(lambda: is_torn_down(api.get(f"pods/{name}")), 60, f"the teardown of {name}")
-    return api.get(f"pods/{name}")
 
 
 def test_neither_a_replacement_nor_a_queued_pod_meets_a_failed_one_that_is_slow_to_stop(cluster, api, start):
@@ -43,7 +39,8 @@ def test_neither_a_replacement_nor_a_queued_pod_meets_a_failed_one_that_is_slow_
     attempts = eventually(lambda: len(pods := pods_of(api, "retried")) == 2 and pods, 90)
 
     assert any(map(is_torn_down, attempts))
-    assert (holds(api.get("jobs/queued"), "Complete"), full_node.rejected(api)) == (True, {})
+    eventually(lambda: holds(api.get("jobs/queued"), "Complete") or full_node.rejected(api), 60)
+    assert full_node.rejected(api) == {}
 
 
 def test_a_success_is_left_alone_and_says_what_would_end_it(api, start):

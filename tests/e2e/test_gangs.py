@@ -6,7 +6,7 @@ import time
 import pytest
 
 from tests.support import accounts
-from tests.support.objects import IDLE, condition, holds, job, pod, pods_of, shell, warnings
+from tests.support.objects import IDLE, condition, holds, indexed, job, pod, pods_of, shell, warnings
 from tests.support.waiting import consistently, eventually
 
 SILENT = f'trap "exit 143" TERM; {IDLE}'
@@ -22,7 +22,7 @@ def ranks(name, count, script, *, seconds=5, on_hang="fail", jobset=None, **spec
     template = pod(name, shell("main", script), annotations={"output-timeout": f"{seconds}s", "on-hang": on_hang})
     if jobset:
         template["metadata"]["labels"] = template["metadata"]["labels"] | {"jobset.sigs.k8s.io/jobset-name": jobset}
-    return job(template, completionMode="Indexed", completions=count, parallelism=count, **spec)
+    return job(template, **indexed(count), **spec)
 
 
 def having(kind, pods):

@@ -10,12 +10,10 @@ import pytest
 
 from tests.cluster import tools
 from tests.cluster.api import Api, RefusedError
-from tests.cluster.seal import NODE_ADDRESS
 from tests.support import corpus, full_node
-from tests.support.objects import condition, holds, is_untouched, job, pod, pods_of, shell, status_of
+from tests.support.objects import condition, holds, indexed, is_untouched, job, pod, pods_of, shell, status_of
 from tests.support.recorded import HEALTHY, replay
 from tests.support.release import Release
-from tests.support.servers import Receiver
 from tests.support.waiting import consistently, eventually
 
 pytestmark = pytest.mark.timeout(600)
@@ -24,13 +22,6 @@ SECONDS = 20
 TIMEOUT = f"{SECONDS}s"
 PLAIN = {"builds": True, "stopped": True, "heartbeats": False, "logs-now-and-then": False, "one-rank-talks": False}
 """The cases that also run with only a time-out on output, and whether that ends them."""
-
-
-@pytest.fixture(scope="module")
-def receiver(cluster):
-    receiver = Receiver(host=NODE_ADDRESS)
-    yield receiver
-    receiver.close()
 
 
 @pytest.fixture(scope="module")
@@ -142,9 +133,7 @@ def test_the_culprit_of_each_gang_is_named_and_outlives_its_pods(release, api, l
         settings |= {"output-timeout": "10s", "progress-pattern": "^step"} if name == "saves" else {}
         fetch = shell("fetch", 'while [ "$JOB_COMPLETION_INDEX" = 1 ]; do echo fetching; sleep 2; done')
         template = pod(name, main, annotations=settings, **spec, initContainers=[fetch] * (name == "starts-slowly"))
-        ranks = 1 if name == "one-pod" else 3
-        indexed = {"completionMode": "Indexed", "completions": ranks, "parallelism": ranks, "backoffLimitPerIndex": 0}
-        api.create("jobs", job(template, **indexed))
+        api.create("jobs", job(template, **indexed(1 if name == "one-pod" else 3), backoffLimitPerIndex=0))
 
     def failed():
         return {it["metadata"]["name"] for it in api.list("jobs") if holds(it, "Failed")}

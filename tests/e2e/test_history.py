@@ -7,13 +7,12 @@ from datetime import datetime
 import pytest
 
 from tests.cluster import images
-from tests.support.objects import ENABLED, IDLE, holds, job, pod, pods_of, shell
+from tests.support.objects import ENABLED, IDLE, NEVER_PULLED, holds, job, pod, pods_of, shell
 from tests.support.replica import command
 from tests.support.waiting import eventually
 
 CORES = 0.05
 HOLDS = {"resources": {"requests": {"cpu": "50m", "memory": "16Mi"}}}
-NEVER_PULLED = {"name": "main", "image": images.ABSENT, "imagePullPolicy": "Never", **HOLDS}
 
 
 def needing(secret):
@@ -34,8 +33,8 @@ def test_each_ending_leaves_one_right_incident_across_a_killed_leader(cluster, a
     def endings():
         return sorted((it["spec"]["run"]["name"], it["spec"]["ending"]) for it in api.list("incidents"))
 
-    mains = {"recovers": needing("late"), "is-deleted": needing("never"), "is-ended": NEVER_PULLED}
-    mains |= {"is-tried": NEVER_PULLED, "is-healthy": shell("main", IDLE, **HOLDS)}
+    mains = {"recovers": needing("late"), "is-deleted": needing("never"), "is-ended": NEVER_PULLED | HOLDS}
+    mains |= {"is-tried": NEVER_PULLED | HOLDS, "is-healthy": shell("main", IDLE, **HOLDS)}
     for name, main in mains.items():
         labels = ENABLED | {"team": "ml"} | ({"trial": "true"} if name == "is-tried" else {})
         api.create("jobs", job(pod(name, main, labels=labels), backoffLimit=0))

@@ -16,6 +16,7 @@ from tests.support.objects import (
     job,
     pod,
     pods_of,
+    running,
     shell,
     sidecar,
     warnings,
@@ -39,11 +40,6 @@ def reports(start, new_receiver):
         return eventually(find, 90, f"the report of {name}")
 
     return report
-
-
-def running(api, name):
-    eventually(lambda: any(holds(it, "Ready") for it in pods_of(api, name)), 60)
-    return pods_of(api, name)[0]["metadata"]["name"]
 
 
 def test_a_main_that_exits_0_when_it_is_cut_off_has_not_succeeded(api, reports):

@@ -6,11 +6,21 @@ import pytest
 
 from tests.cluster import images, node, registry
 from tests.support import policies
-from tests.support.objects import IDLE, MAIN, condition, holds, is_untouched, job, pod, pods_of, shell, sidecar
+from tests.support.objects import (
+    IDLE,
+    MAIN,
+    NEVER_PULLED,
+    condition,
+    holds,
+    is_untouched,
+    job,
+    pod,
+    pods_of,
+    shell,
+    sidecar,
+)
 from tests.support.policies import publish, rule
 from tests.support.waiting import consistently, eventually
-
-NEVER_PULLED = {"name": "main", "image": images.ABSENT, "imagePullPolicy": "Never"}
 
 
 @pytest.fixture

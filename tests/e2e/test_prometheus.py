@@ -7,7 +7,7 @@ import pytest
 
 from tests.cluster.seal import NODE_ADDRESS
 from tests.support import corpus
-from tests.support.objects import condition, holds, is_untouched, job, pod, pods_of, shell
+from tests.support.objects import condition, holds, indexed, is_untouched, job, pod, pods_of, shell
 from tests.support.policies import rule
 from tests.support.prometheus import for_the_kubelet
 from tests.support.release import BRISK, Release
@@ -29,9 +29,7 @@ def test_a_deadlocked_gang_is_found_and_a_rule_ends_it_across_a_failover(cluster
     }
     for name, (ranks, script) in scripts.items():
         template = pod(name, shell("main", script), annotations={"idle-timeout": "45s"})
-        api.create(
-            "jobs", job(template, completionMode="Indexed", completions=ranks, parallelism=ranks, backoffLimit=0)
-        )
+        api.create("jobs", job(template, **indexed(ranks), backoffLimit=0))
     release = stack.enter_context(Release(cluster, helm, **BRISK, prometheus={"url": prometheus.url}))
     release.have(policyFile={"rules": [rule("Sleeps", "warn", finding="Idle")]})
     flag = f"--prometheus-url={prometheus.url}"

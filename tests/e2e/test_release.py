@@ -7,7 +7,6 @@ import pytest
 
 from tests.cluster import tools
 from tests.cluster.api import RefusedError
-from tests.cluster.seal import NODE_ADDRESS
 from tests.support import race
 from tests.support.objects import (
     HIDDEN_WORKER,
@@ -27,17 +26,9 @@ from tests.support.objects import (
 from tests.support.prometheus import for_monitor
 from tests.support.recorded import replay
 from tests.support.release import Release, check, results
-from tests.support.servers import Receiver
 from tests.support.waiting import consistently, eventually
 
 pytestmark = pytest.mark.timeout(600)
-
-
-@pytest.fixture(scope="module")
-def receiver(cluster):
-    receiver = Receiver(host=NODE_ADDRESS)
-    yield receiver
-    receiver.close()
 
 
 @pytest.fixture(scope="module")

@@ -7,7 +7,19 @@ import pytest
 
 from tests.cluster import images
 from tests.support import accounts
-from tests.support.objects import MAIN, condition, holds, is_untouched, job, pod, pods_of, shell, sidecar, status_of
+from tests.support.objects import (
+    MAIN,
+    NEVER_PULLED,
+    condition,
+    holds,
+    is_untouched,
+    job,
+    pod,
+    pods_of,
+    shell,
+    sidecar,
+    status_of,
+)
 from tests.support.waiting import consistently, eventually
 
 DOOMED = {"name": "main", "image": images.ABSENT}
@@ -45,7 +57,7 @@ def test_images_that_arrive_while_the_api_server_is_down_are_not_failed_when_it_
     replicas = [start("--image-pull-grace=5s", *accounts.timings(6, 4, 1), elect=True).ready() for _ in range(2)]
     for name in names:
         api.create("jobs", job(pod(name, shell("main", "sleep 60", image=image))))
-    api.create("pods", pod("doomed", DOOMED | {"imagePullPolicy": "Never"}))
+    api.create("pods", pod("doomed", NEVER_PULLED))
     failing = ["ErrImageNeverPull"] + ["ErrImagePull"] * len(names)
     eventually(lambda: [waiting_reason(it) for it in api.list("pods")] == failing)
 
@@ -75,9 +87,7 @@ def test_a_pull_that_is_still_under_way_when_the_grace_ends_is_waited_for(cluste
         api.create("jobs", job(pod("slow", shell("main", "true", image=image))))
         eventually(lambda: waiting_reason(only_pod(api, "slow")) == "ErrImagePull")
         # Its passes only meet the back-off, so the pull that hangs holds up no pod but its own.
-        api.create(
-            "pods", pod("doomed", DOOMED | {"imagePullPolicy": "Never"}, annotations={"image-pull-grace": "25s"})
-        )
+        api.create("pods", pod("doomed", NEVER_PULLED, annotations={"image-pull-grace": "25s"}))
         registry.listen()
         registry.settimeout(60)
 

@@ -2,13 +2,11 @@
 
 import json
 
-from tests.cluster import images
-from tests.support.objects import IDLE, condition, holds, is_untouched, job, pod, pods_of, shell, sidecar
+from tests.support.objects import IDLE, NEVER_PULLED, condition, holds, is_untouched, job, pod, pods_of, shell, sidecar
 from tests.support.policies import rule
 from tests.support.replica import command
 from tests.support.waiting import eventually
 
-NEVER_PULLED = {"name": "main", "image": images.ABSENT, "imagePullPolicy": "Never"}
 EXPECTED = {
     "roles": "Completed",
     "rule": "TooLong",

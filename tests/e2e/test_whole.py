@@ -6,7 +6,20 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 import lastcall as library
-from tests.support.objects import MAIN, WORK, condition, holds, job, pod, pods_of, shell, sidecar, status_of
+from tests.support.objects import (
+    MAIN,
+    WORK,
+    condition,
+    holds,
+    indexed,
+    job,
+    pod,
+    pods_of,
+    running,
+    shell,
+    sidecar,
+    status_of,
+)
 from tests.support.waiting import eventually
 
 TIDY = sidecar("main", exits=0)
@@ -19,11 +32,6 @@ def wait(kubeconfig, stack):
     """Begins to wait, and returns a function that gives the result."""
     pool = stack.enter_context(ThreadPoolExecutor(16))
     return lambda target: pool.submit(library.wait, target, kubeconfig=kubeconfig, timeout=90).result
-
-
-def running(api, name, count=1):
-    eventually(lambda: sum(holds(it, "Ready") for it in pods_of(api, name)) == count, 60)
-    return pods_of(api, name)[0]["metadata"]["name"]
 
 
 def test_an_upload_finishes_and_an_essential_sidecar_s_failure_is_the_pod_s(api, start, wait):
@@ -46,14 +54,11 @@ def test_wait_takes_no_main_that_exits_0_on_sigterm_for_a_success(api, wait):
         api.create("jobs", job(pod(name, TIDY)))
     api.create("jobs", job(pod("counted", TIDY), podReplacementPolicy="Failed"))
     quick = shell("main", f"[ $JOB_COMPLETION_INDEX != 0 ] || {{ {TIDY['command'][-1]}; }}")
-    api.create("jobs", job(pod("scaled", quick), completionMode="Indexed", completions=2, parallelism=2))
+    api.create("jobs", job(pod("scaled", quick), **indexed(2)))
     results = {name: wait(f"job/{name}") for name in ("suspended", "deleted", "counted", "scaled")}
     of_the_pod = wait(f"pod/{running(api, 'suspended')}")
-    (
-        running(api, "deleted"),
-        running(api, "scaled"),
-        eventually(lambda: api.get("jobs/scaled")["status"].get("succeeded")),
-    )
+    eventually(lambda: api.get("jobs/scaled")["status"].get("succeeded"), 60)
+    running(api, "deleted"), running(api, "scaled")
     counted = running(api, "counted")
 
     api.patch("jobs/suspended", {"spec": {"suspend": True}})
@@ -69,7 +74,7 @@ def test_wait_takes_no_main_that_exits_0_on_sigterm_for_a_success(api, wait):
 
 
 def test_a_pod_that_its_own_job_deletes_is_reported_with_the_real_cause_or_not_at_all(api, start, new_receiver, wait):
-    receiver, indexed = new_receiver(), {"completionMode": "Indexed", "completions": 3, "parallelism": 3}
+    receiver = new_receiver()
     start(f"--webhook-url={receiver.url}", "--webhook-failures-only").ready()
 
     def first_exits(code):
@@ -79,8 +84,10 @@ def test_a_pod_that_its_own_job_deletes_is_reported_with_the_real_cause_or_not_a
 
     api.create("jobs", job(pod("looping", shell("main", "sleep 1; exit 9"), restartPolicy="OnFailure"), backoffLimit=1))
     api.create("jobs", job(pod("late", TIDY), activeDeadlineSeconds=6))
-    api.create("jobs", job(pod("gang", first_exits(7)), backoffLimit=0, **indexed))
-    api.create("jobs", job(pod("led", first_exits(0)), successPolicy={"rules": [{"succeededIndexes": "0"}]}, **indexed))
+    api.create("jobs", job(pod("gang", first_exits(7)), backoffLimit=0, **indexed(3)))
+    api.create(
+        "jobs", job(pod("led", first_exits(0)), successPolicy={"rules": [{"succeededIndexes": "0"}]}, **indexed(3))
+    )
     results = {name: wait(f"job/{name}") for name in ("looping", "late", "gang", "led")}
 
     assert [it().outcome for it in results.values()] == ["failed", "failed", "failed", "succeeded"]

@@ -6,7 +6,7 @@ import pytest
 
 from tests.engines.conftest import PROGRAMS
 from tests.support import corpus
-from tests.support.objects import ENABLED, holds, job, pods_of, warnings
+from tests.support.objects import ENABLED, holds, indexed, job, pods_of, warnings
 from tests.support.release import Release
 from tests.support.waiting import eventually
 
@@ -50,9 +50,8 @@ def train(api, machine, how):
     # At the rendezvous, rank 0 polls its own store all the time, and so is never idle.
     settings |= {"output-timeout": f"{TIMEOUT}s"} if how == "dead-peer" else {}
     metadata = {"name": how, "labels": ENABLED, "annotations": {f"lastcall/{it}": settings[it] for it in settings}}
-    pods = 1 if launcher else 4
-    indexed = {"completionMode": "Indexed", "completions": pods, "parallelism": pods, "backoffLimitPerIndex": 0}
-    api.create("jobs", job({"metadata": metadata, "spec": spec | {"restartPolicy": "Never"}}, **indexed))
+    template = {"metadata": metadata, "spec": spec | {"restartPolicy": "Never"}}
+    api.create("jobs", job(template, **indexed(1 if launcher else 4), backoffLimitPerIndex=0))
 
 
 @pytest.mark.parametrize("how", ["saves", "evaluates", "starts-slowly"])

@@ -55,7 +55,8 @@ def test_of_all_recorded_pods_just_the_stuck_ones_are_finished(api, start, proxy
 
 def test_the_record_reads_back_as_the_verdict_that_was_acted_on(api, start):
     (before,) = classify(replay(api, FAILING))
-    start().wait_for("finished pod")
+    start()
+    eventually(lambda: "activeDeadlineSeconds" in api.get(f"pods/{FAILING}")["spec"])
 
     (after,) = classify(api.get(f"pods/{FAILING}"))
 

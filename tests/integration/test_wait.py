@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 import lastcall
 from lastcall.runtime.clock import timestamp
 from tests.cluster.api import RefusedError
-from tests.support.objects import holds, job
+from tests.support.objects import holds, indexed, job
 from tests.support.recorded import STUCK, manifest
 from tests.support.waiting import eventually
 
@@ -20,16 +20,15 @@ FAIL_ON_3 = {
 
 
 def shape(dice):
-    indexed = {"completionMode": "Indexed", "completions": 3, "parallelism": 3}
     spec = dice.choice(
         [
             {"completions": 1},
             {"completions": 3, "parallelism": 2},
             {"parallelism": 3},
             {"parallelism": 2},
-            indexed,
-            indexed | {"backoffLimitPerIndex": 0},
-            indexed | {"successPolicy": {"rules": [{"succeededIndexes": "0"}]}},
+            indexed(3),
+            indexed(3) | {"backoffLimitPerIndex": 0},
+            indexed(3) | {"successPolicy": {"rules": [{"succeededIndexes": "0"}]}},
         ]
     )
     limit = {} if "backoffLimitPerIndex" in spec else {"backoffLimit": dice.choice([0, 0, 1])}

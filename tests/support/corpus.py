@@ -9,7 +9,7 @@ from pathlib import Path
 
 from tests.cluster.images import BUSYBOX
 from tests.cluster.seal import NODE_ADDRESS
-from tests.support.objects import IDLE, job, pod, shell
+from tests.support.objects import IDLE, indexed, job, pod, shell
 
 PROGRAMS = Path(__file__).parents[1] / "fixtures/corpus"
 PYTHON = Path(sys.executable).resolve()
@@ -112,8 +112,7 @@ def submit(api, name, case, settings):
     template["metadata"]["labels"] = template["metadata"]["labels"] | {"case": name}
     if not case.ranks:
         return api.create("pods", template)
-    ranks = {"completionMode": "Indexed", "completions": case.ranks, "parallelism": case.ranks}
-    return api.create("jobs", job(template, backoffLimitPerIndex=0, **ranks))
+    return api.create("jobs", job(template, backoffLimitPerIndex=0, **indexed(case.ranks)))
 
 
 @contextlib.contextmanager

@@ -1,7 +1,7 @@
 """A namespace with one of each kind of stuck work, and some that is healthy."""
 
 from tests.cluster import node
-from tests.support.objects import IDLE, job, pod, shell, sidecar
+from tests.support.objects import IDLE, indexed, job, pod, shell, sidecar
 
 GPU = "nvidia.com/gpu"
 STUCK = {
@@ -48,7 +48,7 @@ def make(cluster, api, stack):
     api.create("resourcequotas", {"metadata": {"name": "team"}, "spec": {"hard": {"cpu": "1"}, "scopeSelector": scope}})
     api.patch("resourcequotas/team/status", {"status": {"hard": {"cpu": "1"}, "used": {"cpu": "0"}}})
     rank = shell("rank", f'[ "$JOB_COMPLETION_INDEX" = 1 ] && exit 1; {IDLE}')
-    ranks = {"completionMode": "Indexed", "completions": 3, "parallelism": 3, "backoffLimitPerIndex": 0}
+    ranks = indexed(3) | {"backoffLimitPerIndex": 0}
     for manifest in (
         mounting("migrate", configMap={"name": "schema"}),
         mounting("backup", persistentVolumeClaim={"claimName": "archive"}),

@@ -1,6 +1,7 @@
 """Builds and reads Kubernetes objects."""
 
-from tests.cluster.images import BUSYBOX
+from tests.cluster.images import ABSENT, BUSYBOX
+from tests.support.waiting import eventually
 
 ENABLED = {"lastcall/enabled": "true"}
 MAIN = {"main": "main"}
@@ -15,6 +16,7 @@ def shell(name, script, **fields):
 
 
 WORK = shell("main", "sleep 1")
+NEVER_PULLED = {"name": "main", "image": ABSENT, "imagePullPolicy": "Never"}
 
 
 def sidecar(name="proxy", *, exits=143, **fields):
@@ -35,6 +37,11 @@ def job(template, **spec):
     metadata = dict(template["metadata"])
     name, template = metadata.pop("name"), {"metadata": metadata, "spec": template["spec"]}
     return {"apiVersion": "batch/v1", "kind": "Job", "metadata": {"name": name}, "spec": {"template": template, **spec}}
+
+
+def indexed(ranks):
+    """The fields of a Job whose ranks all run at once."""
+    return {"completionMode": "Indexed", "completions": ranks, "parallelism": ranks}
 
 
 def condition(thing, kind):
@@ -64,6 +71,17 @@ def is_untouched(pod):
 
 def pods_of(api, job_name):
     return api.list("pods", labelSelector=f"job-name={job_name}")
+
+
+def running(api, job_name):
+    """Waits for a pod of the Job to be Ready, and returns its name."""
+    ready = eventually(lambda: [it for it in pods_of(api, job_name) if holds(it, "Ready")], 60, f"a pod of {job_name}")
+    return ready[0]["metadata"]["name"]
+
+
+def torn_down(api, name):
+    """Waits for that, and returns the pod."""
+    return eventually(lambda: is_torn_down(it := api.get(f"pods/{name}")) and it, 60, f"the teardown of {name}")
 
 
 def warnings(api, reason):
