@@ -16,7 +16,7 @@ from tests.support.objects import (
     job,
     pod,
     pods_of,
-    running,
+    ready_pod,
     shell,
     sidecar,
     warnings,
@@ -47,8 +47,8 @@ def test_a_main_that_exits_0_when_it_is_cut_off_has_not_succeeded(api, reports):
         api.create("jobs", job(pod(name, TIDY), backoffLimit=0))
     api.create("jobs", job(pod("late", TIDY, sidecar(), annotations=MAIN, activeDeadlineSeconds=6), backoffLimit=0))
 
-    api.delete(f"pods/{running(api, 'deleted')}")
-    running(api, "suspended")
+    api.delete(f"pods/{ready_pod(api, 'deleted')}")
+    ready_pod(api, "suspended")
     api.patch("jobs/suspended", {"spec": {"suspend": True}})
 
     found = {name: reports(name) for name in ("deleted", "suspended", "late")}

@@ -15,7 +15,7 @@ from tests.support.objects import (
     job,
     pod,
     pods_of,
-    running,
+    ready_pod,
     shell,
     sidecar,
     status_of,
@@ -56,10 +56,10 @@ def test_wait_takes_no_main_that_exits_0_on_sigterm_for_a_success(api, wait):
     quick = shell("main", f"[ $JOB_COMPLETION_INDEX != 0 ] || {{ {TIDY['command'][-1]}; }}")
     api.create("jobs", job(pod("scaled", quick), **indexed(2)))
     results = {name: wait(f"job/{name}") for name in ("suspended", "deleted", "counted", "scaled")}
-    of_the_pod = wait(f"pod/{running(api, 'suspended')}")
+    of_the_pod = wait(f"pod/{ready_pod(api, 'suspended')}")
     eventually(lambda: api.get("jobs/scaled")["status"].get("succeeded"), 60)
-    running(api, "deleted"), running(api, "scaled")
-    counted = running(api, "counted")
+    ready_pod(api, "deleted"), ready_pod(api, "scaled")
+    counted = ready_pod(api, "counted")
 
     api.patch("jobs/suspended", {"spec": {"suspend": True}})
     api.patch("jobs/scaled", {"spec": {"completions": 1, "parallelism": 1}})

@@ -73,7 +73,7 @@ def pods_of(api, job_name):
     return api.list("pods", labelSelector=f"job-name={job_name}")
 
 
-def running(api, job_name):
+def ready_pod(api, job_name):
     """Waits for a pod of the Job to be Ready, and returns its name."""
     ready = eventually(lambda: [it for it in pods_of(api, job_name) if holds(it, "Ready")], 60, f"a pod of {job_name}")
     return ready[0]["metadata"]["name"]
