@@ -13,7 +13,7 @@ WORKERS ?= 4
 # Otherwise cargo would limit itself to make's jobs.
 unexport MAKEFLAGS MFLAGS
 
-.PHONY: help tools build demo test test-quick test-python test-rust test-nodes test-engines lint check-macos format generate chaos
+.PHONY: help tools build demo test test-quick test-python test-alone test-rust test-nodes test-engines lint check-macos format generate chaos
 .PHONY: bench bench-smoke go-cache fuzz dist clean
 
 help: ## List the targets
@@ -41,12 +41,16 @@ test-quick: ## Run the tests that need no cluster, on a quick build
 	@$(MAKE) --no-print-directory build test-rust PROFILE=dev
 	$(WITH) pytest --quiet --numprocesses 2 tests/unit
 
-test-python: build ## Run the Python tests alone
+test-python: test-alone ## Run the Python tests alone
 	$(WITH) pytest --numprocesses $(WORKERS) --dist loadfile --no-loadscope-reorder -m "not alone" $(PYTEST_FLAGS)
+
+# Those that a busy machine would upset.
+test-alone: build
 	$(WITH) pytest -m alone
 
+# Only as part of the workspace does the core have the features that it was built with, and so need no second build.
 test-rust: | tools ## Run the Rust tests alone
-	$(NICELY) cargo test --locked --quiet -p lastcall-core
+	$(NICELY) cargo test --locked --quiet --workspace
 
 test-nodes: build ## Test with a second node, on cgroup v2 under qemu; needs root and apt
 	$(WITH) pytest tests/nodes $(PYTEST_FLAGS)

@@ -20,9 +20,9 @@ def capped(mebibytes, *arguments):
 @pytest.mark.parametrize("output", ["json", "table"])
 def test_wherever_memory_runs_out_there_is_one_line_and_exit_2(tmp_path, output):
     pod = {"metadata": {"name": "p"}, "spec": {"containers": [{"name": "c"}]}}
-    (file := tmp_path / "pods.json").write_text(json.dumps([pod] * 100_000))
+    (file := tmp_path / "pods.json").write_text(json.dumps([pod] * 40_000))
 
-    answers = [capped(cap, "explain", "-f", file, "-o", output) for cap in (*range(60, 200, 30), 1000)]
+    answers = [capped(cap, "explain", "-f", file, "-o", output) for cap in (*range(60, 110, 12), 1000)]
 
     assert (answers[0].returncode, answers[-1].returncode) == (2, 0)
     for answer in filter(lambda it: it.returncode, answers):

@@ -56,7 +56,10 @@ proptest! {
 
     #[test]
     fn the_answer_changes_when_it_is_due_and_not_before(pod in any_pod(), now in 0..1000_u64) {
-        let answer = |second| (pod.at(second).reason, pod.at(second).container, pod.at(second).finish);
+        let answer = |second| {
+            let verdict = pod.at(second);
+            (verdict.reason, verdict.container, verdict.finish)
+        };
         let due = pod.at(now).due.map(|due| (due.millis() - at(0).millis()).cast_unsigned() / 1000);
         prop_assert_eq!(answer(now), answer(due.unwrap_or(1_000_000) - 1));
         if let Some(due) = due {
