@@ -110,8 +110,6 @@ class Proxy(Server):
         self.delay = 0.0
         self.json_only = False
         self.rewrite = lambda chunk: chunk
-        self.lag = 0.0
-        """Seconds by which each chunk of a watch is late."""
         self._api = api
         self._silenced_at = 0.0
         self._streams = set()
@@ -192,6 +190,5 @@ class Proxy(Server):
             async for chunk in answer.content.iter_any():
                 if self._silenced_at > request.at:
                     await asyncio.Event().wait()
-                await asyncio.sleep(self.lag if request.is_watch else 0)
                 await response.write(self.rewrite(chunk))
             return response
