@@ -8,6 +8,8 @@ from typing import NamedTuple
 from lastcall import _core
 from lastcall.agent.names import Names
 
+_Listing = list[tuple[str, str | None, list[int]]]
+
 
 class Activity(NamedTuple):
     cores: float
@@ -27,7 +29,8 @@ class RunningContainer(NamedTuple):
 
 
 def survey(scanner: _core.Scanner, names: dict[str, Names], logs: Path, seconds: float) -> list[RunningContainer]:
-    containers, activities = scanner.containers(), _measure(scanner, seconds)
+    containers = scanner.containers()
+    activities = _measure(scanner, containers, seconds)
     outputs = {it: _last_output(logs, names[it], uid) for it, uid, _ in containers if it in names}
     return [
         RunningContainer(it, uid, pids, names.get(it), activities.get(it), outputs.get(it))
@@ -35,15 +38,15 @@ def survey(scanner: _core.Scanner, names: dict[str, Names], logs: Path, seconds:
     ]
 
 
-def _measure(scanner: _core.Scanner, seconds: float) -> dict[str, Activity]:
+def _measure(scanner: _core.Scanner, containers: _Listing, seconds: float) -> dict[str, Activity]:
     """By container ID, over the next `seconds`."""
 
-    def read() -> tuple[dict[str, tuple[float, int | None]], float]:
-        return {container: scanner.usage(pids) for container, _, pids in scanner.containers()}, time.monotonic()
+    def read(listing: _Listing) -> tuple[dict[str, tuple[float, int | None]], float]:
+        return {container: scanner.usage(pids) for container, _, pids in listing}, time.monotonic()
 
-    before, began = read()
+    before, began = read(containers)
     time.sleep(seconds)
-    after, ended = read()
+    after, ended = read(scanner.containers())
     activities = {}
     for container in before.keys() & after.keys():
         (cpu_before, traffic_before), (cpu, traffic) = before[container], after[container]
