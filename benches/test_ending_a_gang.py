@@ -7,7 +7,7 @@ import time
 from datetime import UTC, datetime
 
 from tests.support import recorded
-from tests.support.objects import condition
+from tests.support.objects import condition, indexed
 from tests.support.recorded import STUCK, in_parallel, replay
 from tests.support.replica import Replica
 from tests.support.waiting import eventually
@@ -19,7 +19,7 @@ _HUNG = json.loads((recorded.RELEASED / "hung.json").read_text())
 
 
 def start_a_gang(api, ranks):
-    spec = {"completionMode": "Indexed", "completions": ranks, "parallelism": ranks, "managedBy": "example.com/nobody"}
+    spec = indexed(ranks) | {"managedBy": "example.com/nobody"}
     job = api.create("jobs", {"metadata": {"name": "train"}, "spec": spec | {"template": {"spec": _HUNG["spec"]}}})
     owner = {"apiVersion": "batch/v1", "kind": "Job", "name": "train", "uid": job["metadata"]["uid"]}
     status = json.loads(json.dumps(_HUNG["status"]).replace("2026-12-29", "2026-01-01"))

@@ -68,7 +68,7 @@ def test_the_outcome_reads_the_same_either_way_and_across_a_failover(api, start,
 
     def reading(name):
         own_name = pods_of(api, name)[0]["metadata"]["name"]
-        ended = torn_down(api, own_name)
+        ended = torn_down(api, own_name, timeout=60)
         (verdict,), waited = classify(ended), lastcall("wait", f"job/{name}")
         (data,) = eventually(
             lambda: [it.json["data"] for it in receiver.messages if it.json["data"]["name"] == own_name]
@@ -100,7 +100,7 @@ class TestAQuotaThatRefusesDeadlines:
         start()
         api.create("pods", pod("failing", FAILS, sidecar(), annotations=MAIN))
 
-        ended = torn_down(api, "failing")
+        ended = torn_down(api, "failing", timeout=60)
 
         assert (classify(ended)[0].reason, condition(ended, "lastcall/Deadline")["reason"]) == (
             "ContainerFailed",
@@ -116,7 +116,7 @@ class TestAQuotaThatRefusesDeadlines:
 
         api.create("secrets", {"metadata": {"name": "late"}})
 
-        assert torn_down(api, "waiting")["status"]["phase"] == "Succeeded"
+        assert torn_down(api, "waiting", timeout=60)["status"]["phase"] == "Succeeded"
         assert is_untouched(api.get("pods/waiting"))
 
 
@@ -124,7 +124,7 @@ def test_a_pod_that_found_no_node_is_failed_with_no_gate_and_asks_for_no_more_no
     start("--unschedulable-grace=1s", ungated=False)
     api.create("pods", pod("homeless", WORK, nodeSelector={"absent": "yes"}))
 
-    ended = torn_down(api, "homeless")
+    ended = torn_down(api, "homeless", timeout=60)
 
     assert condition(ended, "lastcall/Finished")["reason"] == "Unschedulable"
     consistently(lambda: condition(api.get("pods/homeless"), "PodScheduled")["reason"] == "PodFailed", 1)

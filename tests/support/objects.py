@@ -79,9 +79,9 @@ def ready_pod(api, job_name):
     return ready[0]["metadata"]["name"]
 
 
-def torn_down(api, name):
+def torn_down(api, name, timeout=40):
     """Waits for that, and returns the pod."""
-    return eventually(lambda: is_torn_down(it := api.get(f"pods/{name}")) and it, 60, f"the teardown of {name}")
+    return eventually(lambda: is_torn_down(it := api.get(f"pods/{name}")) and it, timeout, f"the teardown of {name}")
 
 
 def warnings(api, reason):
